@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.18)
+project(warplens LANGUAGES CXX)
+
+option(WARPLENS_STRICT "Treat warnings as errors" OFF)
+
+# The headers come from NVIDIA's wheels, so building needs no CUDA toolkit.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+          "import importlib.metadata as m; print(m.distribution('nvidia-cuda-crt').locate_file('nvidia/cu13/include'))"
+  OUTPUT_VARIABLE NVIDIA_HEADERS OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(Threads REQUIRED)
+
+add_library(build_options INTERFACE)
+target_compile_features(build_options INTERFACE cxx_std_17)
+target_include_directories(build_options SYSTEM INTERFACE ${NVIDIA_HEADERS})
+target_compile_options(build_options INTERFACE -Wall -Wextra $<$<BOOL:${WARPLENS_STRICT}>:-Werror>)
+target_link_libraries(build_options INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB COLLECTOR_SOURCES CONFIGURE_DEPENDS collector/*.cpp)
+add_library(warplens_collector MODULE ${COLLECTOR_SOURCES})
+set_target_properties(warplens_collector PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(warplens_collector PRIVATE build_options)
+# The program may bring an older libstdc++, and must never see ours.
+target_link_options(warplens_collector PRIVATE -static-libstdc++ -Wl,-z,nodelete -Wl,--no-undefined
+                    -Wl,--version-script=${CMAKE_SOURCE_DIR}/collector/exports.map)
+install(TARGETS warplens_collector LIBRARY DESTINATION warplens/record)
+
+if(WARPLENS_STRICT)
+  add_subdirectory(tests/fake)
+endif()

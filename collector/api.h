@@ -1,0 +1,91 @@
+// CUPTI and the CUDA driver, bound at run time through function tables.
+#pragma once
+
+#include <cuda.h>
+#include <cupti.h>
+#include <cupti_checkpoint.h>
+#include <cupti_profiler_target.h>
+#include <cupti_target.h>
+
+#include <stdexcept>
+#include <string>
+
+namespace warplens {
+
+using NV::Cupti::Checkpoint::CUpti_Checkpoint;
+using NV::Cupti::Checkpoint::cuptiCheckpointFree;
+using NV::Cupti::Checkpoint::cuptiCheckpointRestore;
+using NV::Cupti::Checkpoint::cuptiCheckpointSave;
+
+#define WARPLENS_TRACE_FUNCTIONS(X)                                                              \
+  X(cuptiGetVersion) X(cuptiGetResultString) X(cuptiSubscribe) X(cuptiEnableCallback)            \
+  X(cuptiGetCallbackName) X(cuptiActivityEnable) X(cuptiActivityDisable)                         \
+  X(cuptiActivityRegisterCallbacks) X(cuptiActivityGetNextRecord) X(cuptiActivityFlushAll)       \
+  X(cuptiActivitySetAttribute) X(cuptiActivityGetNumDroppedRecords)                              \
+  X(cuptiActivityRegisterTimestampCallback)
+
+#define WARPLENS_COUNTER_FUNCTIONS(X)                                                            \
+  X(cuptiProfilerInitialize) X(cuptiProfilerDeviceSupported) X(cuptiDeviceGetChipName)           \
+  X(cuptiProfilerGetCounterAvailability) X(cuptiProfilerCounterDataImageCalculateSize)           \
+  X(cuptiProfilerCounterDataImageInitialize)                                                     \
+  X(cuptiProfilerCounterDataImageCalculateScratchBufferSize)                                     \
+  X(cuptiProfilerCounterDataImageInitializeScratchBuffer) X(cuptiProfilerBeginSession)           \
+  X(cuptiProfilerEndSession) X(cuptiProfilerSetConfig) X(cuptiProfilerUnsetConfig)               \
+  X(cuptiProfilerBeginPass) X(cuptiProfilerEndPass) X(cuptiProfilerEnableProfiling)              \
+  X(cuptiProfilerDisableProfiling) X(cuptiProfilerFlushCounterData)
+
+#define WARPLENS_CHECKPOINT_FUNCTIONS(X) \
+  X(cuptiCheckpointSave) X(cuptiCheckpointRestore) X(cuptiCheckpointFree)
+
+#define WARPLENS_DRIVER_FUNCTIONS(X)                                                             \
+  X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGetName)                 \
+  X(cuDeviceGetAttribute) X(cuCtxGetDevice) X(cuCtxSetCurrent) X(cuCtxGetCurrent)                \
+  X(cuCtxSynchronize) X(cuStreamIsCapturing) X(cuMemGetInfo_v2) X(cuLaunchKernelEx)            \
+  X(cuPointerGetAttribute)
+
+// Drivers before CUDA 12.4 lack these, and the collector then sees no kernel arguments.
+#define WARPLENS_OPTIONAL_DRIVER_FUNCTIONS(X) \
+  X(cuFuncGetParamInfo) X(cuKernelGetParamInfo) X(cuKernelGetFunction) X(cuFuncLoad)
+
+struct Api {
+#define WARPLENS_MEMBER(name) decltype(&name) name##_ = nullptr;
+  WARPLENS_TRACE_FUNCTIONS(WARPLENS_MEMBER)
+  WARPLENS_COUNTER_FUNCTIONS(WARPLENS_MEMBER)
+  WARPLENS_CHECKPOINT_FUNCTIONS(WARPLENS_MEMBER)
+  WARPLENS_DRIVER_FUNCTIONS(WARPLENS_MEMBER)
+  WARPLENS_OPTIONAL_DRIVER_FUNCTIONS(WARPLENS_MEMBER)
+#undef WARPLENS_MEMBER
+};
+extern Api api;
+
+struct Failure : std::runtime_error {
+  Failure(const std::string& call, const std::string& code)
+      : std::runtime_error(call + ": " + code) {}
+};
+
+void check(const char* call, CUptiResult result);
+void check(const char* call, CUresult result);
+#define CALL(name, ...) ::warplens::check(#name, ::warplens::api.name##_(__VA_ARGS__))
+#define PARAMS(type, variable) \
+  type variable{};             \
+  variable.structSize = type##_STRUCT_SIZE
+
+void bind_driver();
+// The path of a libcupti that the program has loaded itself, or an empty string.
+std::string mapped_cupti();
+void bind_tracing(const std::string& cupti_path);
+void bind_counters();
+bool bind_checkpoints();
+
+// Makes a context current on this thread for a scope.
+class CurrentContext {
+ public:
+  explicit CurrentContext(CUcontext context);
+  ~CurrentContext();
+  CurrentContext(const CurrentContext&) = delete;
+
+ private:
+  CUcontext previous_ = nullptr;
+};
+
+}  // namespace warplens

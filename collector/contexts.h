@@ -1,0 +1,25 @@
+// The process's live contexts, and waiting for them to go idle without ever hanging.
+#pragma once
+
+#include "api.h"
+#include "support.h"
+
+namespace warplens::contexts {
+
+void add(CUcontext context);
+void remove(CUcontext context);
+
+// Open stream captures. Waiting for a context during one would invalidate it.
+void count_captures(int change);
+bool any_capture();
+bool is_capturing(CUstream stream);
+
+enum class Drain {
+  kIdle,
+  kTimedOut,
+  kStillBusy,  // an earlier wait has not returned, so there was no point in waiting
+};
+
+Drain drain(Seconds limit);
+
+}  // namespace warplens::contexts

@@ -1,0 +1,220 @@
+#include "counters.h"
+
+#include <algorithm>
+#include <fstream>
+#include <iterator>
+#include <utility>
+
+#include "records.h"
+#include "spool.h"
+#include "supervisor.h"
+#include "trace.h"
+
+namespace warplens {
+namespace {
+
+constexpr uint32_t kRangeNameBytes = 32;
+uint32_t next_image_id;
+
+std::string read_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw Failure("open", path);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+const uint8_t* bytes_of(const std::string& data) { return reinterpret_cast<const uint8_t*>(data.data()); }
+
+CUpti_Profiler_CounterDataImageOptions image_options(const std::string& prefix, size_t ranges) {
+  PARAMS(CUpti_Profiler_CounterDataImageOptions, options);
+  options.pCounterDataPrefix = bytes_of(prefix);
+  options.counterDataPrefixSize = prefix.size();
+  options.maxNumRanges = options.maxNumRangeTreeNodes = ranges;
+  options.maxRangeNameLength = kRangeNameBytes;
+  return options;
+}
+
+size_t image_size(const std::string& prefix, size_t ranges) {
+  auto options = image_options(prefix, ranges);
+  PARAMS(CUpti_Profiler_CounterDataImage_CalculateSize_Params, size);
+  size.sizeofCounterDataImageOptions = options.structSize;
+  size.pOptions = &options;
+  CALL(cuptiProfilerCounterDataImageCalculateSize, &size);
+  return size.counterDataImageSize;
+}
+
+Json describe_support(int device) {
+  bind_counters();
+  PARAMS(CUpti_Profiler_Initialize_Params, initialise);
+  CALL(cuptiProfilerInitialize, &initialise);
+  PARAMS(CUpti_Profiler_DeviceSupported_Params, support);
+  support.cuDevice = device;
+  support.api = CUPTI_PROFILER_RANGE_PROFILING;
+  CALL(cuptiProfilerDeviceSupported, &support);
+  bool supported = support.isSupported == CUPTI_PROFILER_CONFIGURATION_SUPPORTED;
+  PARAMS(CUpti_Device_GetChipName_Params, chip);
+  chip.deviceIndex = device;
+  if (supported) CALL(cuptiDeviceGetChipName, &chip);
+  return Json("chip")
+      .add("device", device)
+      .add("chip", chip.pChipName ? chip.pChipName : "")
+      .add("supported", supported)
+      .add("architecture", int{support.architecture})
+      .add("sli", int{support.sli})
+      .add("vgpu", int{support.vGpu})
+      .add("confidential", int{support.confidentialCompute})
+      .add("cmp", int{support.cmp})
+      .add("wsl", int{support.wsl});
+}
+
+void write_availability(const std::string& path) {
+  PARAMS(CUpti_Profiler_GetCounterAvailability_Params, query);
+  CALL(cuptiProfilerGetCounterAvailability, &query);
+  std::string image(query.counterAvailabilityImageSize, '\0');
+  query.pCounterAvailabilityImage = reinterpret_cast<uint8_t*>(image.data());
+  CALL(cuptiProfilerGetCounterAvailability, &query);
+  std::ofstream(path, std::ios::binary) << image;
+}
+
+}  // namespace
+
+Counters::Counters(int device) : device_(device) {
+  Json support = describe_support(device);
+  spool::event(support);
+  // Asking the hardware which counters it has is slow, so the supervisor says when it must know.
+  std::string availability_path = supervisor::ask(support).text();
+  if (!availability_path.empty()) write_availability(availability_path);
+  supervisor::Answer answer = supervisor::ask(Json("passes").add("device", device));
+  passes_.resize(answer.number());
+  for (Pass& pass : passes_) {
+    pass.config = read_file(answer.text());
+    pass.prefix = read_file(answer.text());
+  }
+}
+
+int Counters::open_pass(CUcontext context) const {
+  return context == context_ && ranges_ < capacity_ ? pass_ : kNoPass;
+}
+
+// A session keeps the addresses of its image and scratch buffer but rereads their contents, so
+// each pass lays out its own small image there. One image for all passes would be 20 times larger.
+void Counters::initialise_image(const Pass& pass, size_t ranges) {
+  auto options = image_options(pass.prefix, ranges);
+  PARAMS(CUpti_Profiler_CounterDataImage_Initialize_Params, image);
+  image.sizeofCounterDataImageOptions = options.structSize;
+  image.pOptions = &options;
+  image.counterDataImageSize = image_size_ = image_size(pass.prefix, ranges);
+  image.pCounterDataImage = image_.get();
+  CALL(cuptiProfilerCounterDataImageInitialize, &image);
+
+  PARAMS(CUpti_Profiler_CounterDataImage_CalculateScratchBufferSize_Params, size);
+  size.counterDataImageSize = image_size_;
+  size.pCounterDataImage = image_.get();
+  CALL(cuptiProfilerCounterDataImageCalculateScratchBufferSize, &size);
+  scratch_size_ = size.counterDataScratchBufferSize;
+  if (!context_) scratch_.resize(scratch_size_);
+  if (scratch_size_ > scratch_.size()) throw Failure("scratch buffer", "grew during a session");
+
+  PARAMS(CUpti_Profiler_CounterDataImage_InitializeScratchBuffer_Params, scratch);
+  scratch.counterDataImageSize = image_size_;
+  scratch.pCounterDataImage = image_.get();
+  scratch.counterDataScratchBufferSize = scratch_size_;
+  scratch.pCounterDataScratchBuffer = scratch_.data();
+  CALL(cuptiProfilerCounterDataImageInitializeScratchBuffer, &scratch);
+}
+
+void Counters::begin_session(CUcontext context) {
+  auto bytes = [](const Pass& pass) { return image_size(pass.prefix, kMostRanges); };
+  const Pass& largest = *std::max_element(passes_.begin(), passes_.end(),
+                                          [&](const Pass& a, const Pass& b) { return bytes(a) < bytes(b); });
+  if (!image_) image_.reset(static_cast<uint8_t*>(std::calloc(bytes(largest), 1)));
+  if (!image_) throw std::bad_alloc();
+  initialise_image(largest, kMostRanges);
+
+  PARAMS(CUpti_Profiler_BeginSession_Params, session);
+  session.ctx = context;
+  session.counterDataImageSize = image_size_;
+  session.pCounterDataImage = image_.get();
+  session.counterDataScratchBufferSize = scratch_size_;
+  session.pCounterDataScratchBuffer = scratch_.data();
+  session.range = CUPTI_AutoRange;
+  session.replayMode = CUPTI_UserReplay;
+  session.maxRangesPerPass = session.maxLaunchesPerPass = kMostRanges;
+  CALL(cuptiProfilerBeginSession, &session);
+  context_ = context;
+}
+
+void Counters::begin_pass(CUcontext context, int pass, size_t ranges) {
+  end_pass();
+  if (context != context_) {
+    end_session();
+    begin_session(context);
+  }
+  capacity_ = std::clamp<size_t>(ranges, 1, kMostRanges);
+  initialise_image(passes_.at(pass), capacity_);
+
+  PARAMS(CUpti_Profiler_SetConfig_Params, config);
+  config.ctx = context_;
+  config.pConfig = bytes_of(passes_[pass].config);
+  config.configSize = passes_[pass].config.size();
+  config.minNestingLevel = config.numNestingLevels = config.targetNestingLevel = 1;
+  CALL(cuptiProfilerSetConfig, &config);
+  PARAMS(CUpti_Profiler_BeginPass_Params, begin);
+  begin.ctx = context_;
+  CALL(cuptiProfilerBeginPass, &begin);
+  pass_ = pass;
+  ranges_ = 0;
+  image_id_ = next_image_id++;
+}
+
+void Counters::begin_launch() {
+  trace::pause_kernels();
+  PARAMS(CUpti_Profiler_EnableProfiling_Params, enable);
+  enable.ctx = context_;
+  CUptiResult result = api.cuptiProfilerEnableProfiling_(&enable);
+  if (result != CUPTI_SUCCESS) trace::resume_kernels();
+  check("cuptiProfilerEnableProfiling", result);
+}
+
+void Counters::end_launch(uint32_t correlation, bool launched, bool replayed) {
+  PARAMS(CUpti_Profiler_DisableProfiling_Params, disable);
+  disable.ctx = context_;
+  CUptiResult result = api.cuptiProfilerDisableProfiling_(&disable);
+  trace::resume_kernels();
+  check("cuptiProfilerDisableProfiling", result);
+  last_used_ = Clock::now();
+  if (!launched) return;
+  spool::append(spool::kSamples,
+                SampleRecord{correlation, static_cast<uint32_t>(pass_), image_id_, ranges_++, replayed});
+}
+
+void Counters::end_pass() {
+  if (pass_ == kNoPass) return;
+  uint32_t pass = std::exchange(pass_, kNoPass);
+  CurrentContext current(context_);
+  PARAMS(CUpti_Profiler_EndPass_Params, end);
+  end.ctx = context_;
+  CUptiResult result = api.cuptiProfilerEndPass_(&end);
+  // A session that is stuck inside a pass cannot be ended, only left behind.
+  if (result != CUPTI_SUCCESS) context_ = nullptr;
+  check("cuptiProfilerEndPass", result);
+  PARAMS(CUpti_Profiler_FlushCounterData_Params, flush);
+  flush.ctx = context_;
+  CALL(cuptiProfilerFlushCounterData, &flush);
+  ImageHeader header{image_id_, static_cast<uint32_t>(device_), pass, ranges_, image_size_};
+  spool::append(spool::kImages, &header, sizeof header, image_.get(), image_size_);
+}
+
+void Counters::end_session() {
+  if (!context_) return;
+  end_pass();
+  CUcontext context = std::exchange(context_, nullptr);
+  CurrentContext current(context);
+  PARAMS(CUpti_Profiler_UnsetConfig_Params, unset);
+  unset.ctx = context;
+  if (!getenv("X_NOUNSET")) api.cuptiProfilerUnsetConfig_(&unset);
+  PARAMS(CUpti_Profiler_EndSession_Params, end);
+  end.ctx = context;
+  CALL(cuptiProfilerEndSession, &end);
+}
+
+}  // namespace warplens

@@ -1,0 +1,57 @@
+// One device's hardware counters. The only code that uses CUPTI's deprecated pass API.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api.h"
+#include "support.h"
+
+namespace warplens {
+
+// Every method needs an idle GPU and a closed gate.
+class Counters {
+ public:
+  static constexpr int kNoPass = -1;
+  static constexpr size_t kMostRanges = 64;
+
+  // Reports the device's chip and receives its passes; there are none if it cannot be counted.
+  explicit Counters(int device);
+
+  size_t passes() const { return passes_.size(); }
+  CUcontext context() const { return context_; }
+  // The pass that can take another launch in this context, or kNoPass.
+  int open_pass(CUcontext context) const;
+  bool idle_for(Seconds time) const { return Clock::now() - last_used_ > time; }
+
+  void begin_pass(CUcontext context, int pass, size_t ranges);
+  void begin_launch();
+  void end_launch(uint32_t correlation, bool launched, bool replayed);
+  void end_pass();
+  // Gives the hardware back, for other contexts and processes.
+  void end_session();
+
+ private:
+  struct Pass {
+    std::string config, prefix;
+  };
+  using Buffer = std::unique_ptr<uint8_t, void (*)(void*)>;
+
+  void begin_session(CUcontext context);
+  void initialise_image(const Pass& pass, size_t ranges);
+
+  int device_;
+  std::vector<Pass> passes_;
+  CUcontext context_ = nullptr;
+  Buffer image_{nullptr, std::free};
+  size_t image_size_ = 0;
+  std::vector<uint8_t> scratch_;
+  size_t scratch_size_ = 0;
+  int pass_ = kNoPass;
+  uint32_t image_id_ = 0, ranges_ = 0, capacity_ = 0;
+  Clock::time_point last_used_;
+};
+
+}  // namespace warplens

@@ -1,0 +1,13 @@
+// Finds the kernels that call printf or the device heap. A replay would print again, and
+// restoring memory under the heap makes the kernel fault (seen on H200, CUPTI 13.0).
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace warplens::cubin {
+
+void scan(const char* image, size_t size);
+bool has_side_effects(uint64_t kernel_name_hash);
+
+}  // namespace warplens::cubin

@@ -1,0 +1,400 @@
+#include "director.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "catalogue.h"
+#include "contexts.h"
+#include "counters.h"
+#include "lifetime.h"
+#include "memory.h"
+#include "replay.h"
+#include "rotation.h"
+#include "settings.h"
+#include "spool.h"
+#include "trace.h"
+
+namespace warplens::director {
+namespace {
+
+using When = Replay::When;
+
+constexpr Seconds kShortestWait{0.05};
+constexpr int kMostBusyDrains = 3;
+constexpr int kLaunchesATimerCovers = 64;
+constexpr uint32_t kLaunchesBeforePlanning = 3;
+constexpr Seconds kPlanningAllowance{0.5};
+constexpr double kPlanningShare = 0.02;
+constexpr Seconds kIdleSession{1};
+
+struct Device {
+  std::optional<Counters> counters;
+  bool failed = false;
+};
+
+// What the thread that holds the gate closed is doing with its launch.
+enum class Action { kNone, kProbe, kSave, kCount };
+
+// `mutex` guards this while the gate is open. A thread that has closed the gate needs no lock.
+struct State {
+  std::mutex mutex;
+  Gate gate;
+  std::map<int, Device> devices;
+  Rotation rotation;
+  Replay replay;
+
+  uint64_t launches = 0, next_plan = UINT64_MAX;
+  Clock::time_point started = Clock::now();
+  Seconds planning{0};
+  Seconds drain_limit = settings().wait;
+  bool waiter_running = false;
+  Target* target = nullptr;
+};
+
+thread_local Action action;
+std::atomic<int> timed_launches_left;
+
+void fail(Device& device, int index, const std::exception& error) {
+  device.failed = true;
+  spool::event(Json("counter_error").add("device", index).add("message", error.what()));
+  try {
+    if (device.counters) device.counters->end_session();
+  } catch (const Failure&) {
+    // The first error is the one to report.
+  }
+}
+
+// Runs `work` on a device's counters. An error ends counting there and leaves other devices be.
+template <class Work>
+void with_counters(State& state, int index, Work work) {
+  Device& device = state.devices[index];
+  if (device.failed) return;
+  try {
+    NamedThreads named;
+    if (!device.counters) device.counters.emplace(index);
+    device.failed = !device.counters->passes();
+    if (!device.failed) work(*device.counters);
+  } catch (const std::exception& error) {
+    fail(device, index, error);
+  }
+}
+
+// Closes the gate and waits for the GPU. Each time-out shortens later waits, which bounds the
+// total that a program with an endless kernel can lose.
+contexts::Drain seize(State& state) {
+  using contexts::Drain;
+  if (contexts::any_capture()) return Drain::kStillBusy;
+  Seconds limit;
+  {
+    std::lock_guard lock(state.mutex);
+    limit = state.waiter_running ? std::min(kShortestWait, state.drain_limit) : state.drain_limit;
+  }
+  bool closed = state.gate.close(limit);
+  Drain result = closed ? contexts::drain(limit) : Drain::kTimedOut;
+  std::lock_guard lock(state.mutex);
+  if (result == Drain::kIdle) {
+    state.waiter_running = false;
+    return result;
+  }
+  if (result == Drain::kTimedOut && !state.waiter_running) state.drain_limit = std::max(limit / 4, kShortestWait);
+  if (closed) state.gate.open();
+  return result;
+}
+
+struct GateOpener {
+  ~GateOpener() {
+    if (action == Action::kNone) gate().open();
+  }
+};
+
+void run_replays(State& state, bool exiting) {
+  if (!state.replay.has(When::kSoon) && !(exiting && state.replay.has(When::kAtExit))) return;
+  with_counters(state, state.replay.device(), [&](Counters& counters) { state.replay.run(counters, exiting); });
+  state.replay.discard(When::kSoon);
+}
+
+bool plan_due(const State& state, const Shape& shape) {
+  if (state.launches >= state.next_plan) return true;
+  bool affordable = state.planning < kPlanningAllowance + (Clock::now() - state.started) * kPlanningShare;
+  return !shape.planned && shape.selected_launches >= kLaunchesBeforePlanning && affordable;
+}
+
+void plan(State& state) {
+  run_replays(state, false);
+  // The plan needs to know each device's passes.
+  for (auto& [index, device] : state.devices) with_counters(state, index, [](Counters&) {});
+  auto started = Clock::now();
+  trace::flush();
+  supervisor::Answer answer = supervisor::ask(Json("plan"));
+  state.next_plan = state.launches + answer.number();
+  state.rotation.read_plan(answer);
+  catalogue::mark_planned();
+  state.planning += Clock::now() - started;
+  for (auto& [index, device] : state.devices) {
+    if (!device.counters || !device.counters->context()) continue;
+    with_counters(state, index, [&](Counters& counters) {
+      if (!state.rotation.awaited(counters.open_pass(counters.context()))) counters.end_pass();
+      if (state.rotation.finished() && counters.idle_for(kIdleSession)) counters.end_session();
+    });
+  }
+}
+
+int open_pass(State& state, const Launch& launch) {
+  auto& counters = state.devices[launch.shape->device].counters;
+  return counters ? counters->open_pass(launch.context) : Counters::kNoPass;
+}
+
+Seconds time_alone(const Target* target) {
+  // A tenth in auto mode, where a kernel that long would not fit the replay budget anyway.
+  Seconds base = settings().replay == ReplayMode::kKernel ? settings().wait : settings().wait / 10;
+  return base + (target ? 2 * target->duration : Seconds{0});
+}
+
+struct Choice {
+  Action action = Action::kNone;
+  Target* target = nullptr;
+  When when = When::kSoon;
+};
+
+Choice choose(State& state, const Launch& launch) {
+  Shape& shape = *launch.shape;
+  Target* target = state.rotation.match(launch);
+  if (state.devices[shape.device].failed || shape.busy_drains >= kMostBusyDrains) return {};
+  bool waits_for_others = shape.outlasted.count() && (!target || target->duration < shape.outlasted);
+  if (waits_for_others && !shape.finishes_alone) return {};
+
+  bool wants_replay = target ? !target->replay_tried : !shape.replay_tried;
+  if (wants_replay && settings().replay != ReplayMode::kRotate) {
+    Replay::Decision decision = state.replay.decide(launch);
+    if (!decision.refusal.empty()) shape.note(decision.refusal);
+    if (decision.refusal.empty() && (!target || decision.when == When::kSoon)) {
+      return {Action::kSave, target, decision.when};
+    }
+    (target ? target->replay_tried : shape.replay_tried) = true;
+  }
+  if (!target) return {};
+  if (!shape.finishes_alone) return {Action::kProbe, target};
+  bool has_pass = state.rotation.choose(*target, open_pass(state, launch)) != Counters::kNoPass;
+  return {has_pass ? Action::kCount : Action::kNone, target};
+}
+
+void begin_save(State& state, const Launch& launch, const Choice& choice) {
+  Shape& shape = *launch.shape;
+  shape.replay_tried = true;
+  if (choice.target) choice.target->replay_tried = true;
+  // Saving needs no counters, so the supervisor can go on planning them meanwhile.
+  try {
+    if (state.replay.full_for(launch)) run_replays(state, false);
+    if (choice.when == When::kSoon && state.replay.full_for(launch)) state.replay.discard(When::kAtExit);
+    std::string_view refusal = state.replay.save(launch, choice.when);
+    if (!refusal.empty()) return shape.note(refusal);
+    action = Action::kSave;
+    // Exit handlers run last to first, so this precedes the teardown of the kernel's library.
+    if (choice.when == When::kAtExit) lifetime::run_first_at_exit();
+  } catch (const Failure&) {
+    shape.note("replay-failed");
+  }
+}
+
+void begin_count(State& state, Launch& launch, Target& target) {
+  with_counters(state, launch.shape->device, [&](Counters& counters) {
+    int pass = state.rotation.choose(target, counters.open_pass(launch.context));
+    if (pass != counters.open_pass(launch.context)) {
+      counters.begin_pass(launch.context, pass, state.rotation.targets_needing(pass));
+      state.rotation.opened();
+    }
+    counters.begin_launch();
+    launch.record.flags |= kCounted;
+    action = Action::kCount;
+  });
+}
+
+void end_count(State& state, const Launch& launch, bool succeeded) {
+  with_counters(state, launch.shape->device, [&](Counters& counters) {
+    int pass = counters.open_pass(launch.context);
+    counters.end_launch(launch.record.correlation, succeeded, false);
+    if (succeeded) state.target->received(pass);
+    if (!state.rotation.targets_needing(pass)) counters.end_pass();
+  });
+  if (!state.target->remaining) state.replay.discard(*launch.shape);
+}
+
+// A counted launch blocks the host, so a kernel that waits for a later launch, or for the host,
+// would never end. Seeing one finish while the gate keeps all other work out rules that out.
+void watch_alone(State& state, const Launch& launch, bool succeeded) {
+  Shape& shape = *launch.shape;
+  Seconds limit = time_alone(state.target);
+  auto started = Clock::now();
+  bool finished = succeeded && contexts::drain(limit) == contexts::Drain::kIdle;
+  Seconds took = Clock::now() - started;
+  shape.finishes_alone |= finished;
+  if (succeeded && !finished) {
+    shape.outlasted = limit;
+    shape.note("waits");
+    state.waiter_running = true;
+  }
+  if (action != Action::kSave) return;
+  if (state.replay.confirm(finished, took) && state.target) state.target->give_up();
+}
+
+// For calls other than launches: runs `work` on an idle GPU if `needed` says so.
+template <class Needed, class Work>
+bool when_idle(Needed needed, Work work) {
+  State& state = forever<State>();
+  if (std::lock_guard lock(state.mutex); !needed(state)) return true;
+  if (seize(state) != contexts::Drain::kIdle) return false;
+  GateOpener opener;
+  state.replay.free_abandoned();
+  work(state);
+  return true;
+}
+
+bool has_saved(const State& state) { return state.replay.has(When::kSoon) || state.replay.has(When::kAtExit); }
+
+void abandon_saved() {
+  State& state = forever<State>();
+  std::lock_guard lock(state.mutex);
+  state.replay.abandon();
+}
+
+bool python_is_exiting() {
+  for (const char* name : {"Py_IsFinalizing", "_Py_IsFinalizing"}) {
+    if (void* function = dlsym(RTLD_DEFAULT, name)) return reinterpret_cast<int (*)()>(function)();
+  }
+  return false;
+}
+
+void wind_down(bool exiting) {
+  auto has_work = [](const State& state) { return has_saved(state) || !state.devices.empty(); };
+  bool idle = when_idle(has_work, [&](State& state) {
+    run_replays(state, exiting);
+    state.replay.discard(When::kAtExit);
+    for (auto& [index, device] : state.devices) {
+      if (!device.counters) continue;
+      with_counters(state, index, [](Counters& counters) {
+        if (getenv("X_NOEND")) return counters.end_pass();
+        counters.end_session();
+      });
+    }
+  });
+  if (!idle) abandon_saved();
+}
+
+}  // namespace
+
+Gate& gate() { return forever<State>().gate; }
+
+void before_launch(Launch& launch) {
+  State& state = forever<State>();
+  std::unique_lock lock(state.mutex);
+  catalogue::identify(launch);
+  Shape* shape = launch.shape;
+  if (!shape || !settings().counting) return;
+  ++state.launches;
+  state.rotation.count_launch();
+  if (timed_launches_left > 0 && timed_launches_left-- > 0) launch.record.flags |= kTimed;
+  if (!(launch.record.flags & kSelected) || shape->function->collective) return;
+  if ((launch.record.flags & kTimed) && catalogue::has_autotuner() && !settings().count_timed) {
+    return shape->note("timed");
+  }
+  if (contexts::any_capture()) return shape->note("capture");
+
+  bool planning = plan_due(state, *shape);
+  bool wanted = choose(state, launch).action != Action::kNone;
+  if (!planning && !wanted) {
+    state.waiter_running |= shape->outlasted.count() && !shape->finishes_alone;
+    return;
+  }
+  if (planning) {
+    state.next_plan = 2 * state.launches;  // in case the GPU does not drain
+    shape->planned = true;
+  }
+  lock.unlock();
+  if (contexts::Drain drain = seize(state); drain != contexts::Drain::kIdle) {
+    lock.lock();
+    shape->busy_drains += wanted && drain == contexts::Drain::kTimedOut;
+    return shape->note("busy");
+  }
+
+  GateOpener opener;
+  state.replay.free_abandoned();
+  if (planning) plan(state);
+  // Another thread may have had its turn first, and a plan replaces the targets.
+  Choice choice = choose(state, launch);
+  state.target = choice.target;
+  state.waiter_running = shape->outlasted.count() && !shape->finishes_alone;
+  if (choice.action == Action::kProbe) action = Action::kProbe;
+  if (choice.action == Action::kSave) begin_save(state, launch, choice);
+  if (choice.action == Action::kCount) begin_count(state, launch, *choice.target);
+}
+
+void before_graph_launch(LaunchRecord& record) {
+  std::lock_guard lock(forever<State>().mutex);
+  record.flags = kGraph | (catalogue::selects_graph() ? uint32_t{kSelected} : 0);
+}
+
+void after_launch(Launch& launch, bool succeeded) {
+  if (action == Action::kNone) return;
+  State& state = forever<State>();
+  struct Done {
+    ~Done() {
+      action = Action::kNone;
+      gate().open();
+    }
+  } done;
+  if (action == Action::kCount) {
+    end_count(state, launch, succeeded);
+  } else {
+    watch_alone(state, launch, succeeded);
+  }
+}
+
+void timing_started() {
+  // An autotuner's first, untimed call saved a launch; its replay must not fall into the timing.
+  when_idle([](const State& state) { return catalogue::has_autotuner() && state.replay.has(When::kSoon); },
+            [](State& state) { run_replays(state, false); });
+  timed_launches_left = kLaunchesATimerCovers;
+}
+
+void timing_ended() { timed_launches_left = 0; }
+
+void before_copy() {
+  when_idle([](const State& state) { return state.replay.has(When::kSoon) && !state.waiter_running; },
+            [](State& state) { run_replays(state, false); });
+}
+
+void before_allocation(size_t bytes) {
+  size_t total = memory::bytes_in_use() + bytes;
+  auto in_the_way = [&](State& state) {
+    return state.replay.has(When::kSoon) || (!state.replay.grow_to(total) && state.replay.has(When::kAtExit));
+  };
+  bool idle = when_idle(in_the_way, [&](State& state) {
+    run_replays(state, false);
+    if (!state.replay.grow_to(total)) state.replay.discard(When::kAtExit);
+  });
+  if (!idle) abandon_saved();
+}
+
+void before_release() {
+  bool idle = when_idle(has_saved, [](State& state) {
+    run_replays(state, python_is_exiting());
+    state.replay.discard(When::kAtExit);
+  });
+  if (!idle) abandon_saved();
+}
+
+void before_context_ends() { wind_down(python_is_exiting()); }
+
+void exiting() {
+  gate().enter();
+  struct Leave {
+    ~Leave() { gate().leave(); }
+  } leave;
+  wind_down(true);
+}
+
+}  // namespace warplens::director

@@ -1,0 +1,27 @@
+// Decides, launch by launch, whether to count, and makes it safe to.
+// Except for `exiting`, these are called between Gate::enter and Gate::leave.
+#pragma once
+
+#include "gate.h"
+#include "launch.h"
+
+namespace warplens::director {
+
+Gate& gate();
+
+void before_launch(Launch& launch);
+void before_graph_launch(LaunchRecord& record);
+void after_launch(Launch& launch, bool succeeded);
+
+// The program recorded an event that can be timed, or read the time between two.
+void timing_started();
+void timing_ended();
+
+// The program is about to do something that saved launches must not be left behind by.
+void before_copy();
+void before_allocation(size_t bytes);
+void before_release();
+void before_context_ends();
+void exiting();
+
+}  // namespace warplens::director

@@ -1,0 +1,34 @@
+// The driver calls that matter to the collector, and reading their parameters.
+#pragma once
+
+#include <string_view>
+
+#include "launch.h"
+
+namespace warplens {
+
+enum class Call : uint8_t {
+  kIgnored,
+  // Followed in every run.
+  kLaunch, kLaunchEx, kLaunchCooperative, kGraphLaunch, kCapture, kProfilerStart, kProfilerStop, kEndContext,
+  // Followed when counting.
+  kWork, kCopy, kShare, kEventCreate, kEventRecord, kEventTime,
+  kAllocate, kAllocatePitched, kAllocateManaged, kAllocatePinned, kRegister, kMap, kAllocateOther,
+  kFree, kUnmap, kReleaseOther,
+};
+
+// By name, because newer drivers add entry points and the numbers differ from our headers'.
+Call classify(std::string_view name);
+inline bool is_per_thread(std::string_view name) { return name.find("_pt") != std::string_view::npos; }
+inline bool is_launch(Call call) { return call >= Call::kLaunch && call <= Call::kLaunchCooperative; }
+inline bool only_for_counting(Call call) { return call >= Call::kWork; }
+inline bool allocates(Call call) { return call >= Call::kAllocate && call <= Call::kAllocateOther; }
+inline bool releases(Call call) { return call >= Call::kFree; }
+
+CUstream stream_of(Call call, const void* parameters);
+void read_launch(Call call, const CUpti_CallbackData& data, Launch& launch);
+size_t bytes_requested(Call call, const void* parameters);
+// After a call that succeeded.
+void track_memory(Call call, const void* parameters);
+
+}  // namespace warplens

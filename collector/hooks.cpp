@@ -1,0 +1,211 @@
+#include "hooks.h"
+
+#include <atomic>
+#include <mutex>
+#include <unordered_set>
+
+#include "contexts.h"
+#include "cubin.h"
+#include "director.h"
+#include "driver_calls.h"
+#include "lifetime.h"
+#include "settings.h"
+#include "spool.h"
+#include "trace.h"
+
+namespace warplens::hooks {
+namespace {
+
+constexpr CUpti_CallbackId kMostCallbacks = 2048;
+constexpr int kMostReportedErrors = 8;
+
+struct Hook {
+  Call call;
+  bool per_thread_stream;
+};
+
+struct TimingEvents {
+  std::mutex mutex;
+  std::unordered_set<CUevent> events;
+};
+
+// The driver call that this thread is in. Plain data, so it outlives the thread's destructors.
+struct Current {
+  int depth;
+  bool entered_gate, executes, identified, was_capturing;
+  Launch launch;
+};
+
+Hook hooks[kMostCallbacks];
+thread_local Current current;
+std::atomic<uint64_t> launch_count, graph_launch_count;
+
+bool is_capturing(Hook hook, const void* parameters) {
+  CUstream stream = stream_of(hook.call, parameters);
+  return contexts::is_capturing(!stream && hook.per_thread_stream ? CU_STREAM_PER_THREAD : stream);
+}
+
+bool can_be_timed(CUevent event) {
+  TimingEvents& timing = forever<TimingEvents>();
+  std::lock_guard lock(timing.mutex);
+  return timing.events.count(event);
+}
+
+void remember_event(const cuEventCreate_params& created) {
+  TimingEvents& timing = forever<TimingEvents>();
+  std::lock_guard lock(timing.mutex);
+  if (created.Flags & CU_EVENT_DISABLE_TIMING) {
+    timing.events.erase(*created.phEvent);
+  } else {
+    timing.events.insert(*created.phEvent);
+  }
+}
+
+void enter_launch(Hook hook, const CUpti_CallbackData& data) {
+  static std::once_flag first;
+  std::call_once(first, [] {
+    lifetime::describe_devices();
+    // The CUDA runtime has registered its own exit handler by now.
+    lifetime::run_first_at_exit();
+  });
+  // A launch during a capture only adds a node to the graph.
+  current.executes = trace::enabled() && !(contexts::any_capture() && is_capturing(hook, data.functionParams));
+  if (!current.executes || !settings().follows_launches()) return;
+  Launch& launch = current.launch;
+  launch.record = {timestamp(), data.correlationId, thread_id(), 0, kNone, 0, kNone, {}, 0};
+  if (hook.call == Call::kGraphLaunch) {
+    director::before_graph_launch(launch.record);
+  } else {
+    read_launch(hook.call, data, launch);
+    if (!launch.handle || !launch.symbol || !launch.context) return;
+    director::before_launch(launch);
+  }
+  current.identified = true;
+}
+
+void leave_launch(Hook hook, bool succeeded) {
+  if (current.executes && succeeded) {
+    ++(hook.call == Call::kGraphLaunch ? graph_launch_count : launch_count);
+    if (current.identified) spool::append(spool::kLaunches, current.launch.record);
+  }
+  if (settings().counting) director::after_launch(current.launch, succeeded);
+}
+
+void enter_call(Hook hook, const CUpti_CallbackData& data) {
+  Call call = hook.call;
+  const void* parameters = data.functionParams;
+  bool counting = settings().counting;
+  if (is_launch(call) || call == Call::kGraphLaunch) {
+    enter_launch(hook, data);
+  } else if (call == Call::kCapture) {
+    current.was_capturing = is_capturing(hook, parameters);
+    if (counting && !current.was_capturing) director::before_copy();
+  } else if (call == Call::kEndContext) {
+    if (counting) director::before_context_ends();
+    contexts::drain(settings().wait / 5);
+    trace::flush();
+  } else if (call == Call::kCopy) {
+    director::before_copy();
+  } else if (allocates(call)) {
+    director::before_allocation(bytes_requested(call, parameters));
+  } else if (releases(call) || call == Call::kShare) {
+    // cudaFree(0) is how programs start CUDA; it frees nothing.
+    if (call != Call::kFree || *static_cast<const CUdeviceptr*>(parameters)) director::before_release();
+  } else if (call == Call::kEventRecord) {
+    if (can_be_timed(static_cast<const cuEventRecord_params*>(parameters)->hEvent)) director::timing_started();
+  } else if (call == Call::kEventTime) {
+    director::timing_ended();
+  }
+}
+
+void leave_call(Hook hook, const CUpti_CallbackData& data) {
+  Call call = hook.call;
+  bool succeeded = *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
+  if (is_launch(call) || call == Call::kGraphLaunch) {
+    leave_launch(hook, succeeded);
+  } else if (call == Call::kCapture) {
+    contexts::count_captures(is_capturing(hook, data.functionParams) - current.was_capturing);
+  } else if (call == Call::kProfilerStart || call == Call::kProfilerStop) {
+    if (!settings().from_start) trace::set_enabled(call == Call::kProfilerStart);
+  } else if (succeeded && call == Call::kEventCreate) {
+    remember_event(*static_cast<const cuEventCreate_params*>(data.functionParams));
+  } else if (succeeded && settings().counting) {
+    track_memory(call, data.functionParams);
+  }
+}
+
+void on_driver_call(Hook hook, const CUpti_CallbackData& data) {
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    if (!spool::recording() || current.depth++) return;
+    OwnCalls own;
+    current.executes = current.identified = false;
+    current.entered_gate = settings().counting;
+    if (current.entered_gate) director::gate().enter();
+    guarded([&] { enter_call(hook, data); });
+  } else if (current.depth && !--current.depth) {
+    OwnCalls own;
+    guarded([&] { leave_call(hook, data); });
+    if (current.entered_gate) director::gate().leave();
+  }
+}
+
+void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    contexts::add(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    contexts::remove(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    if (module.pCubin) cubin::scan(module.pCubin, module.cubinSize);
+  }
+}
+
+void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::active()) {
+    on_driver_call(hooks[id], *static_cast<const CUpti_CallbackData*>(data));
+  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && spool::recording()) {
+    guarded([&] { on_resource(id, *static_cast<const CUpti_ResourceData*>(data)); });
+  }
+}
+
+}  // namespace
+
+void install() {
+  CUpti_SubscriberHandle subscriber;
+  CALL(cuptiSubscribe, &subscriber, on_callback, nullptr);
+  auto follow = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    CALL(cuptiEnableCallback, 1, subscriber, domain, id);
+  };
+  follow(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+  follow(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  if (settings().counting && settings().replay != ReplayMode::kRotate) {
+    follow(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  }
+  for (CUpti_CallbackId id = 1; id < kMostCallbacks; ++id) {
+    const char* name = nullptr;
+    if (api.cuptiGetCallbackName_(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || !name) continue;
+    Call call = classify(name);
+    if (call == Call::kIgnored || (only_for_counting(call) && !settings().counting)) continue;
+    hooks[id] = {call, is_per_thread(name)};
+    follow(CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+}
+
+uint64_t launches() { return launch_count; }
+uint64_t graph_launches() { return graph_launch_count; }
+
+void report(const std::exception& error) try {
+  static std::atomic<int> reported;
+  if (reported++ >= kMostReportedErrors) return;
+  Json json("error");
+  json.add("message", error.what());
+  if (spool::recording()) {
+    spool::event(json);
+  } else {
+    supervisor::tell(json);
+  }
+} catch (...) {
+  // Out of memory: there is no way left to say so.
+}
+
+}  // namespace warplens::hooks

@@ -1,0 +1,55 @@
+// One kernel launch as the hooks see it, and the function and shape that it belongs to.
+#pragma once
+
+#include <set>
+#include <string_view>
+
+#include "api.h"
+#include "arguments.h"
+#include "records.h"
+#include "support.h"
+
+namespace warplens {
+
+struct Function {
+  uint32_t id;
+  uint64_t name_hash;
+  ParameterLayout layout;
+  bool selected, collective, from_framework;
+};
+
+// A function with one grid, block, cluster and amount of shared memory, on one device.
+struct Shape {
+  uint32_t id = 0;
+  int device = 0;
+  const Function* function = nullptr;
+  ArgumentLog arguments;
+  uint32_t launches = 0;
+  uint32_t selected_launches = 0;
+
+  bool planned = false;
+  bool replay_tried = false;
+  bool finishes_alone = false;
+  Seconds outlasted{0};  // the longest wait that a launch, left alone, did not finish in
+  int busy_drains = 0;
+  std::set<std::string_view> noted;
+
+  // Tells the report, once, why launches of this shape went uncounted. Takes a literal.
+  void note(std::string_view reason);
+};
+
+struct Launch {
+  CUcontext context;
+  CUfunction handle;
+  const char* symbol;
+  CUlaunchConfig config;
+  bool cooperative;
+  void** parameters;
+  void** extra;
+
+  Shape* shape;  // null when there are too many to track
+  LaunchRecord record;
+  Arguments arguments;
+};
+
+}  // namespace warplens

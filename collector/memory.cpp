@@ -1,0 +1,97 @@
+#include "memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "support.h"
+
+namespace warplens::memory {
+namespace {
+
+struct Allocation {
+  size_t size;
+  Kind kind;
+};
+
+struct State {
+  std::mutex mutex;
+  std::map<uint64_t, Allocation> allocations;
+  size_t bytes = 0;
+  std::atomic<bool> shared{false};
+};
+
+bool is_mapped_on_host(uint64_t address) {
+  static const uint64_t page = sysconf(_SC_PAGESIZE);
+  unsigned char resident = 0;
+  return mincore(reinterpret_cast<void*>(address & -page), 1, &resident) == 0 && (resident & 1);
+}
+
+}  // namespace
+
+void allocated(uint64_t address, size_t size, Kind kind) {
+  released(address, size);
+  State& state = forever<State>();
+  std::lock_guard lock(state.mutex);
+  state.allocations[address] = {size, kind};
+  state.bytes += size;
+}
+
+void released(uint64_t address, size_t size) {
+  State& state = forever<State>();
+  std::lock_guard lock(state.mutex);
+  auto entry = state.allocations.lower_bound(address);
+  while (entry != state.allocations.end() && entry->first - address < size) {
+    state.bytes -= entry->second.size;
+    entry = state.allocations.erase(entry);
+  }
+}
+
+void forget_unless_live() {
+  State& state = forever<State>();
+  std::lock_guard lock(state.mutex);
+  for (auto entry = state.allocations.begin(); entry != state.allocations.end();) {
+    unsigned type;
+    bool live = api.cuPointerGetAttribute_(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, entry->first) == CUDA_SUCCESS;
+    if (!live) state.bytes -= entry->second.size;
+    entry = live ? std::next(entry) : state.allocations.erase(entry);
+  }
+}
+
+void shared() { forever<State>().shared = true; }
+bool any_shared() { return forever<State>().shared; }
+
+size_t bytes_in_use() {
+  State& state = forever<State>();
+  std::lock_guard lock(state.mutex);
+  return state.bytes;
+}
+
+size_t host_visible_bytes() {
+  State& state = forever<State>();
+  std::lock_guard lock(state.mutex);
+  size_t bytes = 0;
+  for (const auto& [address, allocation] : state.allocations) {
+    if (allocation.kind != Kind::kDevice) bytes += allocation.size;
+  }
+  return bytes;
+}
+
+bool points_into_host_memory(const Arguments& arguments, int device) {
+  int reads_pageable = 0;
+  api.cuDeviceGetAttribute_(&reads_pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
+  State& state = forever<State>();
+  std::lock_guard lock(state.mutex);
+  for (size_t word = 0; word + 1 < arguments.count; word += 2) {
+    uint64_t address = arguments.words[word] | uint64_t{arguments.words[word + 1]} << 32;
+    auto entry = state.allocations.upper_bound(address);
+    bool known = entry != state.allocations.begin() && (--entry, address - entry->first < entry->second.size);
+    if (known ? entry->second.kind == Kind::kPinned : reads_pageable && is_mapped_on_host(address)) return true;
+  }
+  return false;
+}
+
+}  // namespace warplens::memory

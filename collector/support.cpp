@@ -1,0 +1,81 @@
+#include "support.h"
+
+#include <cxxabi.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <thread>
+
+namespace warplens {
+namespace {
+
+constexpr char kThreadName[] = "warplens";
+thread_local int own_call_depth;
+
+}  // namespace
+
+uint64_t timestamp() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+uint32_t thread_id() {
+  thread_local uint32_t id = syscall(SYS_gettid);
+  return id;
+}
+
+std::string demangle(const char* symbol) {
+  // Without the prefix check, a C kernel named "f" would come out as "float".
+  if (std::string_view(symbol).substr(0, 2) != "_Z") return symbol;
+  std::unique_ptr<char, void (*)(void*)> name(
+      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
+  return name ? name.get() : symbol;
+}
+
+void start_thread(void (*body)()) {
+  struct BlockedSignals {
+    sigset_t all, previous;
+    BlockedSignals() {
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, &previous);
+    }
+    ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous, nullptr); }
+  } blocked;
+  NamedThreads named;
+  std::thread([body] {
+    OwnCalls own;
+    try {
+      body();
+    } catch (...) {
+      // An escaping exception would abort the program.
+    }
+  }).detach();
+}
+
+OwnCalls::OwnCalls() { ++own_call_depth; }
+OwnCalls::~OwnCalls() { --own_call_depth; }
+bool OwnCalls::active() { return own_call_depth > 0; }
+
+NamedThreads::NamedThreads() {
+  prctl(PR_GET_NAME, previous_);
+  prctl(PR_SET_NAME, kThreadName);
+}
+
+NamedThreads::~NamedThreads() { prctl(PR_SET_NAME, previous_); }
+
+bool program_has_other_threads() {
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (task.path().filename() == std::to_string(getpid())) continue;
+    std::string name;
+    std::getline(std::ifstream(task.path() / "comm"), name);
+    bool drivers = name == "cuda-EvtHandlr" || name.rfind("cuda0", 0) == 0;
+    if (!drivers && name != kThreadName) return true;
+  }
+  return false;
+}
+
+}  // namespace warplens

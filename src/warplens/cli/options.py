@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+SetOption = Annotated[
+    str | None, typer.Option("--set", metavar="NAME", help="The set of metrics; 'none' only traces.")
+]
+SectionOption = Annotated[
+    list[str] | None, typer.Option("--section", metavar="NAME", help="A section of metrics. Repeatable.")
+]
+MetricsOption = Annotated[
+    list[str] | None,
+    typer.Option("--metrics", metavar="A,B,regex:R", help="Our names, or NVIDIA's full or base names."),
+]

@@ -1,0 +1,1 @@
+"""Named metrics, sections and sets, and packing what they need into passes."""

@@ -1,0 +1,58 @@
+"""Arithmetic over metric names. Formulas are parsed and walked, never passed to `eval`."""
+
+import ast
+import operator
+from collections.abc import Callable, Mapping
+
+_OPERATORS: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+_FUNCTIONS = {"max": max, "min": min}
+LONGEST_FORMULA = 4000
+
+Evaluator = Callable[[Mapping[str, float]], float]
+
+
+class Formula:
+    """Numbers, metric names, + - * /, brackets, max() and min(). Raises ValueError otherwise."""
+
+    def __init__(self, text: str) -> None:
+        self.text = " ".join(text.split())
+        self.inputs: list[str] = []
+        if len(self.text) > LONGEST_FORMULA:
+            raise ValueError(f"a formula has at most {LONGEST_FORMULA} characters")
+        try:
+            self._evaluate = self._compile(ast.parse(self.text, mode="eval").body)
+        except (SyntaxError, RecursionError, MemoryError):
+            raise ValueError(f"cannot read the formula '{self.text}'") from None
+
+    def evaluate(self, values: Mapping[str, float]) -> float:
+        """Raises ZeroDivisionError where the metric has no meaning for these values."""
+        return self._evaluate(values)
+
+    def _compile(self, node: ast.expr) -> Evaluator:
+        match node:
+            case ast.Constant(value=int() | float() as number):
+                return lambda _: float(number)
+            case ast.Name() | ast.Attribute() if name := _dotted_name(node):
+                if name not in self.inputs:
+                    self.inputs.append(name)
+                return lambda values: values[name]
+            case ast.BinOp() if type(node.op) in _OPERATORS:
+                apply = _OPERATORS[type(node.op)]
+                left, right = self._compile(node.left), self._compile(node.right)
+                return lambda values: apply(left(values), right(values))
+            case ast.Call(func=ast.Name(id=function), args=[_, *_], keywords=[]) if function in _FUNCTIONS:
+                parts = [self._compile(argument) for argument in node.args]
+                return lambda values: _FUNCTIONS[function](part(values) for part in parts)
+        raise ValueError(f"'{ast.unparse(node)}' is not allowed in a formula")
+
+
+def _dotted_name(node: ast.expr) -> str | None:
+    if isinstance(node, ast.Attribute):
+        base = _dotted_name(node.value)
+        return base and f"{base}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None

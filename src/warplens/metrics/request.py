@@ -1,0 +1,127 @@
+"""From what the user asked for to the NVIDIA metrics that one chip must count."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from warplens.errors import WarplensError
+from warplens.metrics.definitions import UnknownName, definitions, nearest, unknown
+from warplens.metrics.nvidia_names import all_forms, split_name, usual_forms
+from warplens.nvidia.chip import Chip
+
+DEFAULT_SET = "default"
+REGEX = "regex:"
+MOST_METRICS = 5000
+
+
+def split_list(options: Iterable[str]) -> list[str]:
+    """Items separated by commas or white space. A comma inside a regex's brackets separates nothing."""
+    item = r"(?:\{[^}]*\}|\[[^\]]*\]|[^,\s])+"
+    return [match for option in options for match in re.findall(item, option.lstrip("\ufeff"))]
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern.removeprefix(REGEX))
+    except re.error as error:
+        raise WarplensError(f"'{pattern}' is not a valid regular expression: {error}.") from None
+
+
+@dataclass(frozen=True)
+class Request:
+    section_metrics: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(set_name: str | None, sections: Iterable[str], metrics: Iterable[str]) -> "Request":
+        """Sections or metrics alone replace the default set; beside a named set they add to it."""
+        known, section_names, named = definitions(), split_list(sections), split_list(metrics)
+        if set_name is not None or not (section_names or named):
+            section_names[:0] = known.metric_set(DEFAULT_SET if set_name is None else set_name).sections
+        for name in named:
+            if name.startswith(REGEX):
+                compile_pattern(name)
+            elif "__" not in name and name not in known.metrics:
+                raise unknown("metric", name, known.metrics)
+        members = (metric for name in section_names for metric in known.section(name).metrics)
+        return Request(tuple(dict.fromkeys(members)), tuple(dict.fromkeys(named)))
+
+    def __bool__(self) -> bool:
+        return bool(self.section_metrics or self.named)
+
+    @property
+    def names_nvidia_metrics(self) -> bool:
+        return any(name not in definitions().metrics for name in self.named)
+
+
+@dataclass
+class Resolved:
+    counters: list[str] = field(default_factory=list)
+    """NVIDIA's full names."""
+    named: list[str] = field(default_factory=list)
+    """The request's own names, expanded."""
+    unavailable: dict[str, str] = field(default_factory=dict)
+    unknown: list[UnknownName] = field(default_factory=list)
+
+
+def resolve(request: Request, chip: Chip) -> Resolved:
+    ours, resolved = definitions().metrics, Resolved()
+    for name in request.named:
+        try:
+            resolved.named += [name] if name in ours else expand(name, chip)
+        except UnknownName as error:
+            resolved.unknown.append(error)
+            if not name.startswith(REGEX):
+                resolved.unavailable[name] = str(error)
+    resolved.named = list(dict.fromkeys(resolved.named))
+    if len(resolved.named) > MOST_METRICS:
+        raise WarplensError(
+            f"--metrics expands to {len(resolved.named):,} metrics on {chip.name}, and the limit is "
+            f"{MOST_METRICS:,}. Narrow the pattern."
+        )
+    for name in (*request.section_metrics, *resolved.named):
+        counters = counters_of(name, chip)
+        if counters is None:
+            resolved.unavailable[name] = f"{chip.name} has no counters for it"
+        resolved.counters += counters or ()
+    resolved.counters = list(dict.fromkeys(resolved.counters))
+    return resolved
+
+
+def counters_of(name: str, chip: Chip) -> list[str] | None:
+    """The NVIDIA metrics behind a name, through our formulas. None if the chip lacks one."""
+    metric = definitions().metrics.get(name)
+    if metric is None:
+        return [name] if chip.has(name) else None
+    formula = metric.formula_for(lambda part: counters_of(part, chip) is not None)
+    return formula and [c for part in formula.inputs for c in counters_of(part, chip) or ()]
+
+
+def expand(name: str, chip: Chip) -> list[str]:
+    """The full names that an NVIDIA name, base name or regex stands for."""
+    if name.startswith(REGEX):
+        return _matching(name, chip)
+    if chip.has(name):
+        return [name]
+    base, ending = split_name(name)
+    if not ending and (forms := usual_forms(chip, base)):
+        return forms
+    if (kind := chip.metric_type(base)) is not None:
+        close = nearest(name, all_forms(base, kind))
+    else:
+        bases = nearest(base, (n for names in chip.base_names.values() for n in names))
+        close = [f"{b}.{ending}" if chip.has(f"{b}.{ending}") else b for b in bases]
+    hint = f" Nearest: {', '.join(close)}." if close else ""
+    raise UnknownName(f"Unknown metric '{name}' on {chip.name}.{hint}")
+
+
+def _matching(name: str, chip: Chip) -> list[str]:
+    pattern = compile_pattern(name)
+    # Dotted base names are the sampler's copies of ordinary metrics.
+    bases = [(b, kind) for kind, names in chip.base_names.items() for b in names if "." not in b]
+    found = [form for base, _ in bases if pattern.search(base) for form in usual_forms(chip, base)]
+    found = found or [f for base, kind in bases for f in all_forms(base, kind) if pattern.search(f)]
+    found += [n for n in definitions().metrics if not found and pattern.search(n)]
+    if not found:
+        raise UnknownName(f"No metric of {chip.name} matches '{name}'.")
+    return found

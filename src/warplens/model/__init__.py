@@ -1,0 +1,1 @@
+"""The one model that every source becomes, and its folder format."""

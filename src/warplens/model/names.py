@@ -1,0 +1,67 @@
+"""Kernel names: from a demangled C++ signature to what a person calls the kernel."""
+
+import re
+
+_ANONYMOUS = "(anonymous namespace)::"
+_OPENING, _CLOSING = "<({[", ">)}]"
+_OPERATOR = re.compile(r"operator(?:<<|>>|<=|>=|->|<|>)")
+
+
+def _depths(text: str) -> list[int]:
+    """Each character's nesting depth; brackets count as outside of what they enclose."""
+    depth, depths = 0, []
+    for character in _OPERATOR.sub(lambda match: "_" * len(match[0]), text):
+        depth = max(0, depth - (character in _CLOSING))
+        depths.append(depth)
+        depth += character in _OPENING
+    return depths
+
+
+def _split_outside_brackets(text: str, separator: str) -> list[str]:
+    depths = _depths(text)
+    cuts = [m.start() for m in re.finditer(separator, text) if depths[m.start()] == 0]
+    starts = [0, *(cut + len(separator) for cut in cuts)]
+    return [text[start:end] for start, end in zip(starts, [*cuts, len(text)], strict=True)]
+
+
+def kernel_name(signature: str) -> str:
+    """The name with its namespaces and template arguments, without return type or parameters."""
+    name = signature.replace(_ANONYMOUS, "").removeprefix("void ")
+    if name.endswith(")"):
+        depths = _depths(name)
+        openings = [i for i, c in enumerate(name) if c == "(" and depths[i] == 0]
+        name = name[: openings[-1]] if openings and openings[-1] else name
+    return name.replace(" >", ">")
+
+
+def function_name(name: str) -> str:
+    """A kernel name without namespaces or template arguments."""
+    return _split_outside_brackets(name, "::")[-1].partition("<")[0]
+
+
+def shorten(name: str, width: int) -> str:
+    """Fit a name by dropping namespaces, then the template arguments that say least."""
+    if len(name) <= width:
+        return name
+    name = re.sub(r"\b\w+::(?=\w)", "", name)
+    function, _, arguments = name.partition("<")
+    if len(name) > width and arguments:
+        # What tells apart a library's instances of one template is the functor inside.
+        words = dict.fromkeys(re.findall(r"[A-Za-z_]\w{3,}", arguments))
+        telling = [word for word in words if not _FILLER.fullmatch(word)]
+        name = f"{function}<{', '.join(telling[:2]) or '...'}>"
+        if len(name) > width and telling:
+            room = max(width - len(telling[0]) - 2, width // 3)
+            name = f"{_elide(function, room)}<{telling[0]}>"
+    return _elide(name, width)
+
+
+_FILLER = re.compile(
+    r"true|false|bool|char|const|long|unsigned|float|double|lambda|operator|array|tuple|Half"
+    r"|BFloat16|TensorIterator\w*|gpu_kernel\w*|[AB]?UnaryFunctor|BinaryFunctor|ReduceOp"
+    r"|func_wrapper_t|\w*ListMetadata|\w*OffsetCalculator"
+)
+
+
+def _elide(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 2] + ".."

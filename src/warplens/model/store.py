@@ -1,0 +1,132 @@
+"""The profile folder. docs/profile-format.md describes it."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from warplens.errors import WarplensError
+from warplens.model.folder import FORMAT, MANIFEST, read_manifest, write_manifest
+from warplens.model.profile import Device, Kernel, Measurement, Process, Profile, Transfers, Warning
+
+_DIMENSIONS = ("grid", "block", "cluster")
+_TEXT, _INTEGER, _REAL = pa.string(), pa.int64(), pa.float64()
+SCHEMAS = {
+    "kernels": pa.schema(
+        dict.fromkeys(("id", "device"), _INTEGER)
+        | dict.fromkeys(("name", "signature", "variant", "method", "uncounted"), _TEXT)
+        | dict.fromkeys(_DIMENSIONS, pa.list_(_INTEGER))
+        | dict.fromkeys(("registers", "static_shared_bytes", "dynamic_shared_bytes"), _INTEGER)
+        | dict.fromkeys(("shared_carveout_bytes", "local_bytes"), _INTEGER)
+        | {"in_graph": pa.bool_(), "launches": _INTEGER, "timed_launches": _INTEGER}
+        | dict.fromkeys(("total_ns", "mean_ns", "min_ns", "max_ns", "stddev_ns"), _REAL)
+    ),
+    "metrics": pa.schema(
+        {"kernel": _INTEGER, "metric": _TEXT, "value": _REAL}
+        | dict.fromkeys(("unit", "source", "suspect", "missing"), _TEXT)
+    ),
+    "launches": pa.schema(
+        dict.fromkeys(("kernel", "start_ns", "duration_ns", "context", "stream"), _INTEGER)
+        | {"call_ns": _INTEGER, "thread": _INTEGER, "counted": pa.bool_()}
+    ),
+    "transfers": pa.schema(
+        {"kind": _TEXT}
+        | dict.fromkeys(("start_ns", "duration_ns", "bytes", "device", "context", "stream"), _INTEGER)
+    ),
+    "ranges": pa.schema(
+        {"name": _TEXT} | dict.fromkeys(("start_ns", "duration_ns", "thread"), _INTEGER)
+    ),
+}
+
+
+def table_path(folder: Path, table: str, process: str) -> Path:
+    return folder / table / f"process={process}" / "data.parquet"
+
+
+def write_process(
+    folder: Path, process: Process, kernels: list[Kernel], timelines: Mapping[str, Mapping[str, Any]]
+) -> None:
+    """Write one process's share. `timelines` has the columns of launches, transfers and ranges."""
+    metric_rows = [
+        {"kernel": kernel.id, "metric": name, **vars(measurement)}
+        for kernel in kernels
+        for name, measurement in kernel.metrics.items()
+    ]
+    tables = {
+        "kernels": pa.Table.from_pylist([vars(k) for k in kernels], SCHEMAS["kernels"]),
+        "metrics": pa.Table.from_pylist(metric_rows, SCHEMAS["metrics"]),
+    } | {name: pa.table(dict(columns), SCHEMAS[name]) for name, columns in timelines.items()}
+    for name, table in tables.items():
+        path = table_path(folder, name, process.id)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(table, path, compression="zstd")
+    # Last, so that a process that is listed is whole.
+    listing = folder / "processes" / f"{process.id}.json"
+    listing.parent.mkdir(exist_ok=True)
+    listing.write_text(json.dumps(dataclasses.asdict(process), indent=1))
+
+
+def finish(folder: Path, profile: Profile, run_warnings: list[Warning]) -> None:
+    write_manifest(
+        folder,
+        command=profile.command,
+        finished=True,
+        exit_status=profile.exit_status,
+        requested=profile.requested,
+        warnings=[vars(warning) for warning in run_warnings],
+    )
+
+
+def assemble(profile: Profile, parts: list[tuple[Process, list[Kernel]]]) -> Profile:
+    """Add the processes, their kernels and their warnings to a profile that has none yet."""
+    for process, kernels in sorted(parts, key=lambda part: (part[0].host, part[0].pid)):
+        profile.processes.append(process)
+        profile.kernels += kernels
+        prefix = f"Process {process.pid}: " if len(parts) > 1 else ""
+        profile.warnings += [Warning(id=w.id, message=prefix + w.message) for w in process.warnings]
+    profile.kernels.sort(key=lambda kernel: -kernel.total_ns)
+    return profile
+
+
+def read(folder: Path) -> Profile:
+    manifest = read_manifest(folder)
+    try:
+        profile = Profile(
+            command=manifest["command"],
+            exit_status=manifest.get("exit_status"),
+            requested=manifest.get("requested", []),
+            warnings=[Warning(**warning) for warning in manifest.get("warnings", [])],
+        )
+        if not manifest["finished"]:
+            message = "The run that writes this profile is still going, or was killed."
+            profile.warnings.append(Warning(id="incomplete", message=message))
+        listings = folder.glob("processes/*.json")
+        return assemble(profile, [_read_process(folder, listing) for listing in listings])
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        raise WarplensError(
+            f"{folder} is damaged: its {MANIFEST} says format {FORMAT}, but reading it failed "
+            f"({type(error).__name__}: {error})."
+        ) from None
+
+
+def _read_process(folder: Path, listing: Path) -> tuple[Process, list[Kernel]]:
+    fields = json.loads(listing.read_bytes())
+    for name, kind in (("devices", Device), ("transfers", Transfers), ("warnings", Warning)):
+        fields[name] = [kind(**entry) for entry in fields[name]]
+    process = Process(**fields)
+
+    def rows(table: str) -> Any:
+        return pq.ParquetFile(table_path(folder, table, listing.stem)).read().to_pylist()
+
+    kernels = {
+        row["id"]: Kernel(**row | {d: tuple(row[d]) for d in _DIMENSIONS}, process=process.id)
+        for row in rows("kernels")
+    }
+    for row in rows("metrics"):
+        metrics, name = kernels[row.pop("kernel")].metrics, row.pop("metric")
+        metrics[name] = Measurement(**row)
+    return process, list(kernels.values())

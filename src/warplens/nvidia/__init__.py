@@ -1,0 +1,1 @@
+"""Finding and binding NVIDIA's libraries: the only code that touches ctypes."""

@@ -1,0 +1,45 @@
+"""Calling NVIDIA functions that take one parameter struct."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from warplens.errors import WarplensError
+
+Field = tuple[str, Any]
+Call = Callable[..., Any]
+
+
+class NvidiaError(WarplensError):
+    """A call into an NVIDIA library failed."""
+
+
+def packed_size(struct: type[ctypes.Structure]) -> int:
+    """A struct's size without tail padding, which is how NVIDIA tells its versions apart."""
+    last = getattr(struct, struct._fields_[-1][0])
+    return int(last.offset + last.size)
+
+
+@functools.cache
+def _params_type(fields: tuple[Field, ...]) -> type[ctypes.Structure]:
+    header = [("structSize", ctypes.c_size_t), ("pPriv", ctypes.c_void_p)]
+    return type("Params", (ctypes.Structure,), {"_fields_": [*header, *fields]})
+
+
+def bind(library: ctypes.CDLL, name: str, /, **fields: Any) -> Call:
+    """Wrap a function: keywords fill its struct, and the struct comes back with the outputs."""
+    params_type = _params_type(tuple(fields.items()))
+    size = packed_size(params_type)
+    try:
+        function = getattr(library, name)
+    except AttributeError:
+        raise NvidiaError(f"{library._name} is too old: it lacks {name}.") from None
+
+    def call(**values: Any) -> Any:
+        params = params_type(structSize=size, **values)
+        if status := function(ctypes.byref(params)):
+            raise NvidiaError(f"{name} failed with status {status}.")
+        return params
+
+    return call

@@ -1,0 +1,151 @@
+"""Grouping a process's launches into kernels, each with its times and its counters."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from warplens.metrics.request import REGEX
+from warplens.model.names import kernel_name
+from warplens.model.profile import Kernel, Measurement
+from warplens.model.units import format_time
+from warplens.record import reasons
+from warplens.record.features import Features
+from warplens.record.identity import (
+    describe_rule,
+    learn_rules,
+    might_split,
+    scale,
+    selects,
+    work_varies,
+)
+from warplens.record.launch_table import LaunchTable
+from warplens.record.options import Options
+from warplens.record.planning import ChipPlan
+from warplens.record.samples import Sample, choose_samples, doubts, measure
+from warplens.record.spool import Spool
+from warplens.record.timeline import Indices, Times, groups, lookup
+
+
+@dataclass
+class KernelBuilder:
+    process: str
+    spool: Spool
+    table: LaunchTable
+    samples: list[Sample]
+    plans: Mapping[int, ChipPlan]
+    no_counters: Mapping[int | None, str]
+    options: Options
+
+    def __post_init__(self) -> None:
+        table = self.table
+        self.kernel_of_row = np.full(len(table.call), -1)
+        self.reason_ids: dict[int, str] = {}
+        self.counted_duration = np.full(len(table.call), np.nan)
+        self._samples_of_row: dict[int, list[Sample]] = defaultdict(list)
+        calls = lookup(table.calls["correlation"], np.array([s.correlation for s in self.samples]))
+        for sample, call, row in zip(self.samples, calls, lookup(table.call, calls), strict=True):
+            if call >= 0 and row >= 0:
+                self._samples_of_row[int(row)].append(sample)
+                self.counted_duration[row] = sample.duration or self.counted_duration[row]
+        self._has_samples = np.isin(np.arange(len(table.call)), list(self._samples_of_row))
+        self._notes: dict[int, list[str]] = defaultdict(list)
+        for event in self.spool.events["uncounted"]:
+            self._notes[event["shape"]].append(event["reason"])
+
+    def build(self) -> list[Kernel]:
+        table, kernels = self.table, []
+        selected = np.flatnonzero(table.selected)
+        keys = np.where(table.shape >= 0, table.shape, -1 - table.config)[selected]
+        work = [part for _, rows in groups(keys) for part in self._kinds_of_work(selected[rows])]
+        for rows, variant in work:
+            if np.isnan(table.duration[rows]).all():
+                continue
+            kernel = self._timed_kernel(len(kernels), rows, variant)
+            self.kernel_of_row[rows] = kernel.id
+            if self.options.request:
+                self._add_counters(kernel, rows, len(work))
+            kernels.append(kernel)
+        return kernels
+
+    def _clean_durations(self, rows: Indices) -> Times:
+        return np.where(self.table.overlapped[rows], np.nan, self.table.duration[rows])
+
+    def _kinds_of_work(self, rows: Indices) -> Iterator[tuple[Indices, str | None]]:
+        table = self.table
+        rows = rows[np.argsort(table.call[rows], kind="stable")]
+        clean = self._clean_durations(rows)
+        if table.shape[rows[0]] < 0 or not might_split(clean[~np.isnan(clean)]):
+            yield rows, None
+            return
+        features = Features(table.calls[table.call[rows]], self.spool)
+        rules = learn_rules(features, clean)
+        masks = np.array([selects(rule, features) for rule in rules])
+        # A launch with a value that no rule has seen goes with the work whose duration is nearest.
+        own = scale(np.fmin(table.duration[rows], self.counted_duration[rows]))
+        centres = np.array([np.nanmedian(scale(clean[mask])) for mask in masks])
+        nearest = np.abs(np.nan_to_num(own, nan=centres[masks.sum(axis=1).argmax()]) - centres[:, None])
+        placed = masks.any(axis=0)
+        kinds = np.where(placed, masks.argmax(axis=0), nearest.argmin(axis=0))
+        self._has_samples[rows[~placed]] = False
+        for kind, members in groups(kinds):
+            yield rows[members], describe_rule(rules[kind]) or None
+
+    def _timed_kernel(self, number: int, rows: Indices, variant: str | None) -> Kernel:
+        config = dict(self.table.configs[self.table.config[rows[0]]])
+        durations = self.table.duration[rows]
+        durations = durations[~np.isnan(durations)]
+        signature = config.pop("name")
+        return Kernel(
+            id=number,
+            process=self.process,
+            name=kernel_name(signature),
+            signature=signature,
+            variant=variant,
+            grid=tuple(config.pop("grid")),
+            block=tuple(config.pop("block")),
+            cluster=tuple(config.pop("cluster")),
+            in_graph=bool(config.pop("in_graph")),
+            **config,
+            launches=len(rows),
+            timed_launches=len(durations),
+            total_ns=round(float(durations.mean()) * len(rows)),
+            mean_ns=float(durations.mean()),
+            min_ns=float(durations.min()),
+            max_ns=float(durations.max()),
+            stddev_ns=float(durations.std()),
+        )
+
+    def _add_counters(self, kernel: Kernel, rows: Indices, kernel_count: int) -> None:
+        chip_plan = self.plans.get(kernel.device)
+        passes = len(chip_plan.plan.passes) if chip_plan else 0
+        clean = self._clean_durations(rows)
+        clean = clean[~np.isnan(clean)]
+        usual = float(np.median(clean)) if len(clean) else None
+        samples = [s for row in rows[self._has_samples[rows]] for s in self._samples_of_row[row]]
+        chosen = choose_samples(samples, passes, usual or kernel.mean_ns)
+        if chosen:
+            kernel.method = "replay" if all(s.replayed for s in chosen.values()) else "rotation"
+        if len(chosen) < passes or not chip_plan:
+            unavailable = self.no_counters.get(kernel.device) or self.no_counters.get(None)
+            notes = self._notes[int(self.table.shape[rows[0]])]
+            self.reason_ids[kernel.id], kernel.uncounted = reasons.why_uncounted(
+                kernel, unavailable, notes, len(chosen), passes, kernel_count, self.options
+            )
+
+        request, missing = self.options.request, kernel.uncounted or ""
+        if chip_plan is None:
+            names = (n for n in (*request.section_metrics, *request.named) if not n.startswith(REGEX))
+            kernel.metrics = {name: Measurement(value=None, missing=missing) for name in names}
+            return
+        suspect = doubts(chosen, usual)
+        if chosen and work_varies(clean):
+            suspect = dict.fromkeys(
+                chosen,
+                f"its work depends on data: launches took {format_time(clean.min())} to "
+                f"{format_time(clean.max())}, and neither arguments nor position tell them apart",
+            )
+        kernel.metrics = measure(chip_plan.plan, chosen, suspect, missing)
+        for name, reason in (chip_plan.resolved.unavailable | chip_plan.plan.unavailable).items():
+            kernel.metrics[name] = Measurement(value=None, missing=reason)

@@ -1,0 +1,95 @@
+"""Warnings for everything that a process's recording dropped, skipped or disturbed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from warplens.model.names import function_name, kernel_name, shorten
+from warplens.model.profile import Kernel, Warning
+from warplens.model.units import count_of, format_time
+from warplens.record import diagnosis
+from warplens.record.conversation import Outcome
+from warplens.record.launch_table import LaunchTable
+from warplens.record.options import Options
+from warplens.record.samples import Sample
+from warplens.record.spool import COUNTED, TIMED, Spool
+
+_NAMES_LISTED = 3
+
+
+def _listing(names: list[str]) -> str:
+    distinct = list(dict.fromkeys(shorten(name, 40) for name in names))
+    more = ", ..." if len(distinct) > _NAMES_LISTED else ""
+    return ", ".join(distinct[:_NAMES_LISTED]) + more
+
+
+def of_the_recording(spool: Spool, table: LaunchTable, outcome: Outcome, unread: int) -> Iterator[Warning]:
+    events = spool.events
+    errors = list(dict.fromkeys([*outcome.errors, *(event["message"] for event in events["error"])]))
+    yield from map(diagnosis.collector_error, errors)
+    if outcome.cupti is None:
+        yield Warning(id="no-cupti", message=outcome.no_counters[None])
+    elif not events["end"] and not errors:
+        yield Warning(
+            id="incomplete",
+            message="The process ended without running its exit handlers (a crash, a signal or "
+            "os._exit) or is still running, so its last launches and counters may be missing.",
+        )
+    for end in events["end"]:
+        in_graph = np.array([config["in_graph"] for config in table.configs] + [0], bool)[table.config]
+        if (lost := end["launches"] - int((~in_graph).sum())) > 0:
+            yield diagnosis.lost_launches(lost, end["launches"])
+        elif end["graph_launches"] and not len(table.call) and not spool.has_transfers():
+            yield diagnosis.lost_launches(end["graph_launches"], end["graph_launches"])
+    if dropped := sum(event["count"] for event in events["dropped"]):
+        yield Warning(id="records-dropped", message=f"CUPTI dropped {count_of(dropped, 'record')}.")
+    if unread:
+        message = f"The counter data of {count_of(unread, 'counted launch')} was lost or unreadable."
+        yield Warning(id="counters-lost", message=message)
+    for event in events["too_many_shapes"]:
+        message = f"Only the first {event['limit']:,} launch shapes could be followed; the rest have times only."
+        yield Warning(id="too-many-shapes", message=message)
+    for plan in {id(plan): plan for plan in outcome.plans.values()}.values():
+        yield from (Warning(id="unknown-metric", message=str(error)) for error in plan.resolved.unknown)
+
+
+def of_the_filters(table: LaunchTable, options: Options) -> Iterator[Warning]:
+    left_out = ~table.selected
+    if not options.filters or not left_out.any():
+        return
+    took = format_time(float(np.nansum(table.duration[left_out])))
+    message = f"The filters left out {count_of(int(left_out.sum()), 'launch')} that took {took}."
+    if not table.selected.any():
+        names = [function_name(kernel_name(config["name"])) for config in table.configs]
+        message = f"No launch passed the filters. {message} The program's kernels: {_listing(names)}."
+    yield Warning(id="filtered", message=message)
+
+
+def of_counters(kernels: list[Kernel], reason_ids: Mapping[int, str]) -> Iterator[Warning]:
+    by_reason: dict[tuple[str, str], list[Kernel]] = defaultdict(list)
+    for kernel in sorted(kernels, key=lambda kernel: -kernel.total_ns):
+        if kernel.uncounted:
+            by_reason[reason_ids[kernel.id], kernel.uncounted].append(kernel)
+    total = sum(kernel.total_ns for kernel in kernels) or 1
+    for (warning_id, reason), own in by_reason.items():
+        share = sum(kernel.total_ns for kernel in own) / total
+        subject = f"{count_of(len(own), 'kernel')} ({share:.1%} of the time)"
+        if warning_id == "no-counters":
+            message = f"No counters for {subject}. {reason} Timings are complete."
+        else:
+            names = _listing([kernel.name for kernel in own])
+            each = "For each, " if len(own) > 1 else ""
+            message = f"Counters are missing for {subject}: {names}. {(each + reason)[0].upper()}{(each + reason)[1:]}."
+        yield Warning(id=warning_id, message=message)
+
+
+def of_the_programs_timing(table: LaunchTable, samples: list[Sample]) -> Iterator[Warning]:
+    calls = table.calls[table.calls["flags"] & TIMED != 0]
+    replayed = [sample.correlation for sample in samples if sample.replayed]
+    if (calls["flags"] & COUNTED).any() or np.isin(calls["correlation"], replayed).any():
+        yield Warning(
+            id="program-timing",
+            message="Times that the program took with CUDA events include the cost of counting. "
+            "The times in this report do not.",
+        )

@@ -1,0 +1,26 @@
+"""Telling from a kernel's name and callers whose it is."""
+
+import re
+
+_COLLECTIVE = re.compile(
+    r"\bnccl[A-Z_]|nvshmem|mscclpp|deep_ep::|userbuffers_|cross_device_reduce|multimem_all"
+    r"|(one|two)_?shot_?all_?reduce|allreduce_fusion|symmetric_memory::\w*barrier",
+    re.IGNORECASE,
+)
+_FRAMEWORK_NAME = re.compile(r"\b(at|c10|at_cuda_detail|tensorflow)::|^(cupy_|triton_(poi|red|per|tem|for)_)")
+_FRAMEWORK_LIBRARY = re.compile(r"libtorch_cuda|xla_cuda_plugin|jaxlib|libtensorflow|libonnxruntime")
+_AUTOTUNING_CALLER = re.compile(r"libcudnn|xla_cuda_plugin|libtensorflow|libnvinfer")
+_AUTOTUNING_LIBRARY = "libtriton"
+
+
+def is_collective(signature: str) -> bool:
+    return bool(_COLLECTIVE.search(signature))
+
+
+def is_from_framework(signature: str, callers: str) -> bool:
+    return bool(_FRAMEWORK_NAME.search(signature) or _FRAMEWORK_LIBRARY.search(callers))
+
+
+def may_autotune(callers: str, mapped_files: str) -> bool:
+    """Whether something in the process picks kernels by timing them with events."""
+    return bool(_AUTOTUNING_CALLER.search(callers)) or _AUTOTUNING_LIBRARY in mapped_files

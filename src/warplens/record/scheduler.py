@@ -1,0 +1,167 @@
+"""While the program runs: which work is worth counting, and which passes each still lacks."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from warplens.record.features import Features
+from warplens.record.identity import Rule, learn_rules, might_split, selects
+from warplens.record.spool import GRAPH, NONE, SELECTED, Records, Spool
+from warplens.record.timeline import Indices, Times, finished, groups, lookup, overlapped, take
+
+MEASURE_ALL_UP_TO = 32
+# 95% is promised, and shares drift after a plan is made.
+_SHARE_LEFT_OUT, _LEAST_LEFT_OUT = 0.04, 0.01
+_SHARE_TOO_SMALL_TO_SPLIT = 0.002
+_RECENT_LAUNCHES = 256
+_RARE_GAP_FACTOR = 4
+_LAUNCHES_BETWEEN_PLANS = 8
+# A model's first step repeats its layers before its other kernels have appeared. Starting then
+# would go through the passes several times over.
+_MODEL_SHAPES, _WARM_UP_LAUNCHES_PER_SHAPE = 16, 12
+
+
+@dataclass
+class Target:
+    shape: int
+    rule: Rule
+    needs: list[bool]
+    total_ns: float
+    duration_ns: float
+    gap: int
+    since_seen: int
+    rare: bool = False
+
+
+@dataclass
+class _Shape:
+    recent: Records
+    positions: Indices
+    durations: Times
+    """NaN where there is no clean time."""
+    device: int
+    launches: int = 0
+    timed: int = 0
+    timed_ns: float = 0
+    sampled: list[tuple[np.void, int]] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=lambda: [()])
+    learnt_at: int = 0
+
+    @property
+    def mean_ns(self) -> float:
+        return self.timed_ns / max(self.timed, 1)
+
+    @property
+    def total_ns(self) -> float:
+        return self.mean_ns * self.launches
+
+
+class Scheduler:
+    def __init__(self, spool: Spool, all_kernels: bool) -> None:
+        self._spool = spool
+        self._all_kernels = all_kernels
+        self._shapes: dict[int, _Shape] = {}
+        self._position = 0
+
+    def plan(self, passes: Mapping[int, int], has_framework: bool) -> tuple[int, list[Target]]:
+        """The launches until the next plan, and the targets. `passes` is by device."""
+        self._read_new_records()
+        warm_up = len(self._shapes) * _WARM_UP_LAUNCHES_PER_SHAPE - self._position
+        if has_framework and len(self._shapes) >= _MODEL_SHAPES and warm_up > 0:
+            return warm_up, []
+        barred = {e["shape"] for e in self._spool.events["uncounted"] if e["reason"] == "collective"}
+        shapes = {number: s for number, s in self._shapes.items() if number not in barred}
+        total = sum(shape.total_ns for shape in shapes.values())
+        repeating = [
+            target
+            for number, shape in shapes.items()
+            if shape.launches > 1
+            for target in self._targets(number, shape, passes.get(shape.device, 0), total)
+        ]
+        one_offs = [shape.total_ns for shape in shapes.values() if shape.launches == 1]
+        targets = self._worthwhile(repeating, len(one_offs), _SHARE_LEFT_OUT)
+        if total and not any(any(t.needs) and t.since_seen <= 2 * t.gap for t in targets):
+            # Work that ran once cannot be counted any more, so other kernels make up for it.
+            left_out = max(_SHARE_LEFT_OUT - sum(one_offs) / total, _LEAST_LEFT_OUT)
+            targets = self._worthwhile(repeating, len(one_offs), left_out)
+        _mark_rare(targets)
+        return max(self._position, _LAUNCHES_BETWEEN_PLANS), [t for t in targets if any(t.needs)]
+
+    def _worthwhile(self, targets: list[Target], others: int, left_out: float) -> list[Target]:
+        if self._all_kernels or len(targets) + others <= MEASURE_ALL_UP_TO:
+            return targets
+        ranked = sorted(targets, key=lambda target: -target.total_ns)
+        covered = np.cumsum([0, *(target.total_ns for target in ranked)])
+        return ranked[: np.searchsorted(covered, covered[-1] * (1 - left_out))]
+
+    def _read_new_records(self) -> None:
+        self._spool.refresh()
+        launches, samples = self._spool.read_new("launches"), self._spool.read_new("samples")
+        kernels = finished(self._spool.read_new("kernels"))
+        launches = launches[launches["flags"] & GRAPH == 0]
+        positions = self._position + np.arange(len(launches))
+        self._position += len(launches)
+        kept = (launches["flags"] & SELECTED != 0) & (launches["shape"] != NONE)
+        launches, positions = launches[kept], positions[kept]
+
+        record = lookup(kernels["correlation"], launches["correlation"])
+        durations = take((kernels["end"] - kernels["start"]).astype(float), record, np.nan)
+        clean = np.where(take(overlapped(kernels), record, False), np.nan, durations)
+        devices = {event["id"]: event["device"] for event in self._spool.events["shape"]}
+        for number, rows in groups(launches["shape"]):
+            if number not in self._shapes:
+                self._shapes[number] = _Shape(launches[:0], positions[:0], clean[:0], devices[number])
+            shape, last = self._shapes[number], rows[-_RECENT_LAUNCHES:]
+            shape.recent = np.concatenate([shape.recent, launches[last]])[-_RECENT_LAUNCHES:]
+            shape.positions = np.append(shape.positions, positions[last])[-_RECENT_LAUNCHES:]
+            shape.durations = np.append(shape.durations, clean[last])[-_RECENT_LAUNCHES:]
+            timed = durations[rows][record[rows] >= 0]
+            shape.launches += len(rows)
+            shape.timed += len(timed)
+            shape.timed_ns += float(timed.sum())
+        owners = lookup(launches["correlation"], samples["correlation"])
+        for row, pass_index in zip(owners[owners >= 0], samples["pass"][owners >= 0], strict=True):
+            launch = launches[row].copy()
+            self._shapes[int(launch["shape"])].sampled.append((launch, int(pass_index)))
+
+    def _targets(self, number: int, shape: _Shape, passes: int, total_ns: float) -> Iterator[Target]:
+        matters = self._all_kernels or len(self._shapes) <= MEASURE_ALL_UP_TO
+        matters |= shape.total_ns >= _SHARE_TOO_SMALL_TO_SPLIT * total_ns
+        timed = ~np.isnan(shape.durations)
+        if matters and shape.timed >= 1.5 * shape.learnt_at and might_split(shape.durations[timed]):
+            shape.rules = learn_rules(Features(shape.recent, self._spool), shape.durations)
+            shape.learnt_at = shape.timed
+
+        for rule in shape.rules:
+            mine = np.ones(len(shape.recent), bool)
+            done = np.array([pass_index for _, pass_index in shape.sampled], int)
+            duration = shape.mean_ns
+            if rule:
+                mine = selects(rule, Features(shape.recent, self._spool))
+                if not (mine & timed).any():
+                    continue
+                duration = float(shape.durations[mine & timed].mean())
+                if shape.sampled:
+                    sampled = np.array([launch for launch, _ in shape.sampled])
+                    done = done[selects(rule, Features(sampled, self._spool))]
+            positions, received = shape.positions[mine][-64:], set(done.tolist())
+            yield Target(
+                shape=number,
+                rule=rule,
+                needs=[index not in received for index in range(passes)],
+                total_ns=duration * shape.launches * float(mine.mean()),
+                # A launch that the collector held up must not make its kernel look long.
+                duration_ns=float(shape.durations[mine & timed].max(initial=0)),
+                gap=int(np.diff(positions).max(initial=1)),
+                since_seen=self._position - int(positions[-1]),
+            )
+
+
+def _mark_rare(targets: list[Target]) -> None:
+    by_gap = sorted(targets, key=lambda target: target.gap)
+    if by_gap:
+        weights = np.cumsum([target.total_ns for target in by_gap])
+        usual_gap = by_gap[int(np.searchsorted(weights, weights[-1] / 2))].gap
+        for target in targets:
+            target.rare = target.gap > _RARE_GAP_FACTOR * usual_gap

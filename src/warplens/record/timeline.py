@@ -1,0 +1,62 @@
+"""Array helpers for joining and comparing records."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warplens.record.spool import Records
+
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Times = NDArray[np.float64]
+
+# Programmatic dependent launch overlaps neighbours slightly without changing their work.
+_OVERLAP_SHARE = 0.1
+
+
+def lookup(keys: NDArray[Any], wanted: NDArray[Any]) -> Indices:
+    """For each wanted key, an index of it in `keys`, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    order = np.argsort(keys, kind="stable")
+    found = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, -1)
+
+
+def take(values: NDArray[Any], indices: Indices, absent: float) -> NDArray[Any]:
+    """`values[indices]`, with `absent` where the index is -1."""
+    return np.append(values, np.array(absent, values.dtype))[indices]
+
+
+def groups(keys: NDArray[Any]) -> Iterator[tuple[int, Indices]]:
+    """Each key with its rows, in their order."""
+    order = np.argsort(keys, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(rows):
+            yield int(keys[rows[0]]), rows
+
+
+def finished(records: Records) -> Records:
+    """CUPTI gives work that never ended no timestamps."""
+    return records[(records["start"] > 0) & (records["end"] >= records["start"])]
+
+
+def overlapped(kernels: Records) -> Mask:
+    """Which kernels shared their context with another, so that their times say less of their work."""
+    result = np.zeros(len(kernels), bool)
+    for _, rows in groups(kernels["context"]):
+        rows = rows[np.argsort(kernels["start"][rows], kind="stable")]
+        start, end = kernels["start"][rows], kernels["end"][rows]
+        slack = (end - start) * _OVERLAP_SHARE
+        result[rows[1:]] = np.maximum.accumulate(end)[:-1] - start[1:] > slack[1:]
+        result[rows[:-1]] |= end[:-1] - start[1:] > slack[:-1]
+    return result
+
+
+def covered_ns(start: NDArray[np.int64], end: NDArray[np.int64]) -> int:
+    """The length of the union of intervals."""
+    order = np.argsort(start, kind="stable")
+    start, reach = start[order], np.maximum.accumulate(end[order])
+    return int((reach - np.maximum(start, np.append(start[:1], reach[:-1]))).sum())

@@ -1,0 +1,104 @@
+import json
+import lzma
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import warplens
+from warplens.nvidia.chip import Chip
+from warplens.nvidia.installs import find_installs
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+TESTS = Path(__file__).parent
+DATA = TESTS / "data"
+FAKE_BUILD = TESTS.parent / "build/cmake/tests/fake"
+DURATIONS = json.loads((DATA / "h200-known.json").read_text())
+# Three passes on GH100, one of them of SASS counters.
+FEW_METRICS = "dram_read_bytes,flops_fp64,lts__t_sector_hit_rate.pct"
+
+
+def cli(*arguments, **keywords):
+    command = [sys.executable, "-m", "warplens", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **keywords)
+
+
+@dataclass
+class Run:
+    status: int
+    output: str
+    summary: str
+    folder: Path
+
+    def __post_init__(self):
+        self.profile = warplens.open(self.folder)
+        self.kernels = self.profile.kernels
+        self.warnings = {warning.id: warning.message for warning in self.profile.warnings}
+
+    def kernel(self, name):
+        (kernel,) = (kernel for kernel in self.kernels if kernel.name == name)
+        return kernel
+
+
+def complete(kernel):
+    return kernel.method is not None and kernel.uncounted is None
+
+
+@pytest.fixture(scope="session")
+def host_library():
+    return find_installs()[0].host_library
+
+
+@pytest.fixture(scope="session")
+def gh100(host_library):
+    return Chip(host_library, "GH100")
+
+
+@pytest.fixture(scope="session")
+def recording():
+    """Counters from an H200, with a range for each kernel in h200-known.json."""
+    return lzma.decompress((DATA / "h200-known.counters.xz").read_bytes())
+
+
+@pytest.fixture(scope="session")
+def fake_environment(tmp_path_factory, host_library, recording):
+    folder = tmp_path_factory.mktemp("cupti")
+    copy = folder / "libcuda.so.1"
+    copy.write_bytes((FAKE_BUILD / "libcuda.so.1").read_bytes())
+    for name in ("libcupti.so.12", "libcheckpoint.so"):
+        (folder / name).symlink_to(copy)
+    (folder / host_library.name).symlink_to(host_library)
+    (folder / "recording").write_bytes(recording)
+    return os.environ | {
+        "WARPLENS_CUPTI": str(folder),
+        "LD_LIBRARY_PATH": f"{folder}:{FAKE_BUILD}",
+        "PYTHONPATH": str(TESTS / "fake"),
+        "FAKE_RECORDING": str(folder / "recording"),
+        "FAKE_AVAILABILITY": str(DATA / "h200-availability.bin"),
+        "FAKE_KERNELS": " ".join(DURATIONS),
+        "FAKE_DURATIONS": " ".join(map(str, DURATIONS.values())),
+    }
+
+
+@pytest.fixture
+def profile(fake_environment, tmp_path):
+    """Profile a program on the fake GPU, with the real collector and the real evaluation."""
+
+    def run(source, *flags, status=0, start=True, metrics=FEW_METRICS, **variables):
+        program, folder = tmp_path / "program.py", tmp_path / "out.warplens"
+        program.write_text("from gpu import *\n" + "context = start()\n" * start + textwrap.dedent(source))
+        flags = [*flags, *(["--metrics", metrics] if metrics and "--set" not in flags else [])]
+        command = ["run", "-f", "-o", folder, *flags, "--", sys.executable, "-S", program]
+        done = cli(*command, env=fake_environment | variables)
+        assert done.returncode == status, done.stderr
+        assert "FAKE GPU" not in done.stderr
+        return Run(done.returncode, done.stdout, done.stderr, folder)
+
+    return run

@@ -1,0 +1,284 @@
+#include <cupti_checkpoint.h>
+#include <dlfcn.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <cstring>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "fake.h"
+
+using NV::Cupti::Checkpoint::CUpti_Checkpoint;
+
+namespace {
+
+// Only an allocation's first bytes exist, so tests can hold gigabytes.
+constexpr size_t kBackedBytes = 4096;
+using Memory = std::map<char*, std::string>;
+
+struct Gpu {
+  std::condition_variable_any changed;
+  std::vector<Work> waiting, graph;
+  std::set<char*> allocations;
+  CUstream captured = nullptr;
+  uint64_t clock = 1'000'000;
+};
+
+Gpu& gpu = *new Gpu;
+thread_local CUcontext current;
+std::atomic<uint32_t> correlation;
+
+uint64_t setting(const char* name, uint64_t otherwise) {
+  return std::getenv(name) ? std::stoull(std::getenv(name)) : otherwise;
+}
+
+template <class Parameters, class Body>
+CUresult call(CUpti_CallbackId id, Parameters parameters, Body body, const char* symbol = nullptr) {
+  CUresult result = CUDA_SUCCESS;
+  CUpti_CallbackData data{CUPTI_API_ENTER, "", &parameters, &result, symbol, current, 0, nullptr, ++correlation};
+  fake::api_callback(id, data);
+  {
+    std::lock_guard lock(fake::mutex());
+    result = body(data.correlationId);
+  }
+  data.callbackSite = CUPTI_API_EXIT;
+  fake::api_callback(id, data);
+  return result;
+}
+#define CALL(name, ...) call(CUPTI_DRIVER_TRACE_CBID_##name, name##_params __VA_ARGS__)
+
+void execute(const Work& work) {
+  Cell* cell = work.arguments.cell;
+  REQUIRE(gpu.allocations.count(reinterpret_cast<char*>(cell)), "a kernel used freed memory");
+  uint32_t duration = work.arguments.duration_ns ? work.arguments.duration_ns : cell->duration_ns;
+  bool counted = fake::count(work, duration);
+  if (work.function->role == CUfunc_st::kWaitsForPartner) {
+    REQUIRE(!counted, "deadlock: a counted kernel waits for a later launch");
+    return gpu.waiting.push_back(work);
+  }
+  ++cell->runs;
+  fake::trace_kernel(work, gpu.clock, gpu.clock + duration);
+  if (work.function->role == CUfunc_st::kPartner) {
+    for (const Work& waiter : gpu.waiting) fake::trace_kernel(waiter, gpu.clock - 10, gpu.clock + duration);
+    gpu.waiting.clear();
+    gpu.changed.notify_all();
+  }
+  gpu.clock += duration + 1000;
+}
+
+CUresult launch(CUfunction function, const CUlaunchConfig& config, void** parameters, uint32_t id) {
+  if (!config.gridDimX) return CUDA_ERROR_INVALID_VALUE;
+  KernelArguments arguments{*static_cast<Cell**>(parameters[0]), *static_cast<uint32_t*>(parameters[1]),
+                            *static_cast<uint32_t*>(parameters[2])};
+  Work work{current, function, config, arguments, id, 0};
+  if (config.hStream && config.hStream == gpu.captured) {
+    gpu.graph.push_back(work);
+  } else {
+    execute(work);
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult allocate(void* result) {
+  char* memory = static_cast<char*>(std::calloc(kBackedBytes, 1));
+  gpu.allocations.insert(memory);
+  std::memcpy(result, &memory, sizeof memory);
+  return CUDA_SUCCESS;
+}
+
+CUresult transfer(CUpti_ActivityKind kind, size_t bytes) {
+  fake::trace_transfer(kind, bytes, gpu.clock, gpu.clock + 2000);
+  gpu.clock += 3000;
+  return CUDA_SUCCESS;
+}
+
+CUresult nothing(uint32_t) { return CUDA_SUCCESS; }
+
+}  // namespace
+
+std::recursive_mutex& fake::mutex() {
+  static auto& mutex = *new std::recursive_mutex;
+  return mutex;
+}
+bool fake::gpu_busy() { return !gpu.waiting.empty(); }
+bool fake::capturing() { return gpu.captured; }
+
+extern "C" {
+
+CUfunction fakeFunction(const char* name, int role) { return new CUfunc_st{name, CUfunc_st::Role(role)}; }
+
+void fakeLoadModule(const char* image, size_t size) {
+  CUpti_ModuleResourceData module{1, size, image};
+  fake::resource_callback(CUPTI_CBID_RESOURCE_MODULE_LOADED, current, &module);
+}
+
+CUcontext fakeContext(int device) {
+  current = new CUctx_st{device};
+  fake::resource_callback(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, current);
+  return current;
+}
+
+CUresult cuInit(unsigned) {
+  if (const char* path = std::getenv("CUDA_INJECTION64_PATH")) {
+    void* library = dlopen(path, RTLD_NOW);
+    REQUIRE(library, dlerror());
+    REQUIRE(reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))() == 1, "injection failed");
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) { return *version = setting("FAKE_DRIVER", 13000), CUDA_SUCCESS; }
+CUresult cuGetErrorName(CUresult, const char** name) { return *name = "CUDA_ERROR_FAKE", CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) { return *count = 2, CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int, CUdevice) { return std::strcpy(name, "Fake H200"), CUDA_SUCCESS; }
+CUresult cuCtxGetDevice(CUdevice* device) { return *device = current->device, CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current, CUDA_SUCCESS; }
+CUresult cuFuncLoad(CUfunction) { return CUDA_SUCCESS; }
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  return *function = reinterpret_cast<CUfunction>(kernel), CUDA_SUCCESS;
+}
+// As with the CUDA 13 runtime, launches carry a CUkernel.
+CUresult cuFuncGetParamInfo(CUfunction, size_t, size_t*, size_t*) { return CUDA_ERROR_INVALID_HANDLE; }
+
+CUresult cuKernelGetParamInfo(CUkernel, size_t index, size_t* offset, size_t* size) {
+  if (index > 2) return CUDA_ERROR_INVALID_VALUE;
+  *offset = index ? 4 + 4 * index : 0;
+  *size = index ? 4 : 8;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+  const std::map<int, int> values = {{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
+                                     {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+                                     {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132}};
+  if (!values.count(attribute)) return CUDA_ERROR_INVALID_VALUE;
+  return *value = values.at(attribute), CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  *free = *total = setting("FAKE_FREE_BYTES", 80ull << 30);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void*, CUpointer_attribute, CUdeviceptr address) {
+  std::lock_guard lock(fake::mutex());
+  return gpu.allocations.count(reinterpret_cast<char*>(address)) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuCtxSynchronize() {
+  std::unique_lock lock(fake::mutex());
+  REQUIRE(!gpu.captured, "a context was synchronised during a capture");
+  gpu.changed.wait(lock, [] { return gpu.waiting.empty(); });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+  return CALL(cuCtxDestroy_v2, {context}, [&](uint32_t) {
+    fake::resource_callback(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, context);
+    fake::context_ends(context);
+    gpu.allocations.clear();
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                        unsigned shared, CUstream stream, void** parameters, void** extra) {
+  auto body = [&](uint32_t id) { return launch(f, {gx, gy, gz, bx, by, bz, shared, stream, nullptr, 0}, parameters, id); };
+  return CALL(cuLaunchKernel, {f, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra}, body, f->name.c_str());
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** parameters, void** extra) {
+  auto body = [&](uint32_t id) { return launch(f, *config, parameters, id); };
+  return CALL(cuLaunchKernelEx, {config, f, parameters, extra}, body, f->name.c_str());
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  std::lock_guard lock(fake::mutex());
+  *status = stream && stream == gpu.captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  return CALL(cuStreamBeginCapture_v2, {stream, mode}, [&](uint32_t) { return gpu.captured = stream, CUDA_SUCCESS; });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return CALL(cuStreamEndCapture, {stream, graph}, [&](uint32_t) { return gpu.captured = nullptr, CUDA_SUCCESS; });
+}
+
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+  return CALL(cuGraphLaunch, {graph, stream}, [&](uint32_t id) {
+    for (Work work : gpu.graph) work.correlation = id, work.graph = 1, execute(work);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  return CALL(cuMemAlloc_v2, {address, bytes}, [&](uint32_t) { return allocate(address); });
+}
+
+CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
+  return CALL(cuMemHostAlloc, {address, bytes, flags}, [&](uint32_t) { return allocate(address); });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  auto body = [&](uint32_t) { return gpu.allocations.erase(reinterpret_cast<char*>(address)), CUDA_SUCCESS; };
+  return CALL(cuMemFree_v2, {address}, body);
+}
+
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
+  return CALL(cuMemcpyDtoH_v2, {to, from, bytes}, [&](uint32_t) {
+    std::memcpy(to, reinterpret_cast<void*>(from), bytes);
+    return transfer(CUPTI_ACTIVITY_KIND_MEMCPY, bytes);
+  });
+}
+
+CUresult cuMemsetD32(CUdeviceptr address, unsigned value, size_t) {
+  return CALL(cuMemsetD32_v2, {address, value, 1}, [&](uint32_t) {
+    *reinterpret_cast<unsigned*>(address) = value;
+    return transfer(CUPTI_ACTIVITY_KIND_MEMSET, 4);
+  });
+}
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
+  return CALL(cuIpcGetMemHandle, {handle, address}, nothing);
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return CALL(cuEventCreate, {event, flags}, [&](uint32_t) { return *event = CUevent(new char), CUDA_SUCCESS; });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) { return CALL(cuEventRecord, {event, stream}, nothing); }
+CUresult cuEventElapsedTime(float* ms, CUevent a, CUevent b) { return CALL(cuEventElapsedTime_v2, {ms, a, b}, nothing); }
+CUresult cuProfilerStart() { return call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, 0, nothing); }
+CUresult cuProfilerStop() { return call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, 0, nothing); }
+
+CUptiResult cuptiCheckpointSave(CUpti_Checkpoint* checkpoint) {
+  std::lock_guard lock(fake::mutex());
+  REQUIRE(!fake::gpu_busy() && !fake::capturing(), "a checkpoint was taken of a busy GPU");
+  auto* memory = new Memory;
+  for (char* allocation : gpu.allocations) (*memory)[allocation].assign(allocation, kBackedBytes);
+  checkpoint->pPriv = memory;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiCheckpointRestore(CUpti_Checkpoint* checkpoint) {
+  std::lock_guard lock(fake::mutex());
+  REQUIRE(!fake::gpu_busy(), "memory was restored under a running kernel");
+  for (auto& [allocation, bytes] : *static_cast<Memory*>(checkpoint->pPriv)) {
+    REQUIRE(gpu.allocations.count(allocation), "freed memory was restored");
+    bytes.copy(allocation, kBackedBytes);
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiCheckpointFree(CUpti_Checkpoint* checkpoint) {
+  std::lock_guard lock(fake::mutex());
+  REQUIRE(!fake::gpu_busy(), "deadlock: freeing a checkpoint waits for the GPU");
+  delete static_cast<Memory*>(checkpoint->pPriv);
+  return CUPTI_SUCCESS;
+}
+}

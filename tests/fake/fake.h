@@ -1,0 +1,57 @@
+// A simulated GPU behind the driver's and CUPTI's interfaces. It aborts the program on any use
+// that misbehaves on real hardware, so a collector that passes here has not relied on leniency.
+#pragma once
+
+#include <cuda.h>
+#include <cupti.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <string>
+
+#define REQUIRE(condition, why) \
+  ((condition) ? void() : (std::fprintf(stderr, "FAKE GPU: %s\n", why), std::abort()))
+
+// Every kernel takes these arguments, and adds one to `cell->runs`.
+struct Cell {
+  uint32_t runs, duration_ns;
+};
+struct KernelArguments {
+  Cell* cell;
+  uint32_t duration_ns;  // 0 leaves it to the data
+  uint32_t step;
+};
+
+struct CUctx_st {
+  int device;
+};
+
+struct CUfunc_st {
+  std::string name;
+  enum Role { kPlain, kWaitsForPartner, kPartner } role;
+};
+
+struct Work {
+  CUcontext context;
+  CUfunction function;
+  CUlaunchConfig config;
+  KernelArguments arguments;
+  uint32_t correlation, graph;
+};
+
+namespace fake {
+
+std::recursive_mutex& mutex();
+bool gpu_busy();
+bool capturing();
+
+void api_callback(CUpti_CallbackId id, CUpti_CallbackData& data);
+void resource_callback(CUpti_CallbackIdResource id, CUcontext context, void* descriptor = nullptr);
+// Returns whether the launch is under counters.
+bool count(const Work& work, uint32_t duration_ns);
+void trace_kernel(const Work& work, uint64_t start, uint64_t end);
+void trace_transfer(CUpti_ActivityKind kind, uint64_t bytes, uint64_t start, uint64_t end);
+void context_ends(CUcontext context);
+
+}  // namespace fake

@@ -1,0 +1,132 @@
+"""Kernel replay, and the rule by which `--replay auto` chooses it."""
+
+import struct
+
+import pytest
+from conftest import DURATIONS, complete
+
+FRAMEWORK_KERNEL = "_ZN2at6native4fillEv"
+
+
+def test_kernels_launched_once_get_every_pass_and_memory_is_put_back(profile):
+    run = profile(
+        """
+        first = Kernel("first")
+        second = Kernel("second", "fma_chain<double>", cell=first.cell)
+        first(), second(), second()
+        print(first.runs())
+        """
+    )
+    assert run.output == "3\n"
+    assert all(complete(kernel) and kernel.method == "replay" for kernel in run.kernels)
+    assert run.kernel("second").metrics["flops_fp64"].value == 8_593_080_320
+    assert (run.kernel("first").launches, run.kernel("first").total_ns) == (1, DURATIONS["copy_coalesced"])
+    assert run.warnings == {}
+
+
+def test_a_replay_sees_the_data_of_its_own_launch(profile):
+    run = profile(
+        """
+        kernel = Kernel("reads_data")
+        set_duration_in_data(kernel.cell, DURATIONS["fma_chain<double>"])
+        kernel(0)
+        set_duration_in_data(kernel.cell, DURATIONS["tiny"])
+        """
+    )
+    assert run.kernel("reads_data").metrics["flops_fp64"].value == 8_593_080_320
+
+
+@pytest.mark.parametrize("ending", ["", "cuda.cuMemFree_v2(kernel.cell)", "cuda.cuCtxDestroy_v2(context)"])
+def test_a_saved_launch_is_replayed_before_its_memory_goes(profile, ending):
+    assert complete(profile(f"kernel = Kernel('k')\nkernel()\n{ending}").kernel("k"))
+
+
+@pytest.mark.parametrize(
+    ("before", "variables", "reason"),
+    [
+        ("cell = allocate(); cuda.cuIpcGetMemHandle(None, cell)", {}, "IPC or peer"),
+        ("cell = allocate(pinned=True)", {}, "host-mapped"),
+        ("cell = allocate(3 << 30)", {"FAKE_FREE_BYTES": str(5 << 30)}, "do not fit"),
+    ],
+)
+def test_no_flag_replays_over_memory_that_cannot_be_restored(profile, before, variables, reason):
+    source = f"{before}\nkernel = Kernel('k', cell=cell)\nkernel()\nprint(kernel.runs())"
+    run = profile(source, "--replay", "kernel", **variables)
+    assert run.output == "1\n"
+    assert run.kernel("k").method is None
+    assert reason in run.kernel("k").uncounted
+
+
+def test_pinned_memory_that_a_kernel_does_not_use_is_no_obstacle(profile):
+    assert complete(profile("allocate(pinned=True)\nk = Kernel('k')\nk()\nk.runs()").kernel("k"))
+
+
+def test_another_threads_writes_to_pinned_memory_survive(profile):
+    run = profile(
+        """
+        import threading
+        count = ctypes.c_uint32.from_address(allocate(pinned=True).value)
+        def produce():
+            for _ in range(300):
+                count.value += 1
+                threading.Event().wait(0.002)
+        producer = threading.Thread(target=produce)
+        producer.start()
+        kernel = Kernel("k")
+        kernel()
+        kernel.runs()
+        producer.join()
+        print(count.value)
+        """
+    )
+    assert run.output == "300\n"
+    assert complete(run.kernel("k"))
+
+
+def test_auto_rotates_when_much_memory_is_in_use_and_the_flag_overrides_it(profile):
+    source = "allocate(5 << 30)\nonce, often = Kernel('once'), Kernel('often')\nonce()\nfor _ in range(20): often()"
+    run = profile(source)
+    assert run.kernel("often").method == "rotation"
+    assert "4 GiB" in run.kernel("once").uncounted
+    assert "--replay kernel" in run.warnings["too-few-launches"]
+    assert all(kernel.method == "replay" for kernel in profile(source, "--replay", "kernel").kernels)
+
+
+def test_a_frameworks_kernel_is_replayed_only_when_the_program_ends_small(profile):
+    source = f"Kernel('{FRAMEWORK_KERNEL}')()\n"
+    assert complete(profile(source).kernel("at::native::fill"))
+    assert "framework" in profile(source + "allocate(2 << 30)").kernel("at::native::fill").uncounted
+
+
+def test_a_frameworks_loop_gets_rotation(profile):
+    run = profile(f"kernel = Kernel('{FRAMEWORK_KERNEL}')\nfor _ in range(20): kernel()")
+    assert run.kernels[0].method == "rotation"
+
+
+def cubin_calling(function, kernel):
+    """An ELF image with two kernels, of which `kernel` calls an external function."""
+    names = [b"", b".strtab", b".nv.info." + kernel, kernel, b"quiet", function]
+    at = [sum(len(name) + 1 for name in names[:i]) for i in range(len(names))]
+    symbols = [struct.pack("<IBBHQQ", at[i], 0x12, 0x10 * (i < 5), 0, 0, 0) for i in (3, 4, 5)]
+    contents = [b"\0".join(names) + b"\0", bytes(24) + b"".join(symbols), struct.pack("<BBHI", 4, 15, 4, 3)]
+    offsets = [64 + sum(map(len, contents[:i])) for i in range(4)]
+    sections = b"".join(
+        struct.pack("<IIQQQQIIQQ", name, kind, 0, 0, offsets[i], len(contents[i]), 0, 0, 0, 0)
+        for i, (name, kind) in enumerate([(at[1], 3), (0, 2), (at[2], 0x70000000)])
+    )
+    header = b"\x7fELF".ljust(40, b"\0") + struct.pack("<QI6H", offsets[3], 0, 64, 0, 0, 64, 3, 0)
+    return header + b"".join(contents) + sections
+
+
+@pytest.mark.parametrize("function", [b"vprintf", b"malloc"])
+def test_a_kernel_that_prints_or_allocates_is_not_replayed(profile, function):
+    run = profile(
+        f"""
+        image = {cubin_calling(function, b"loud")!r}
+        for length in range(len(image) + 1):
+            cuda.fakeLoadModule(image[:length], c_size_t(length))
+        Kernel("loud")(), Kernel("quiet")()
+        """
+    )
+    assert "printf or the device heap" in run.kernel("loud").uncounted
+    assert complete(run.kernel("quiet"))
