@@ -4,11 +4,13 @@ project(warplens LANGUAGES CXX)
 option(WARPLENS_STRICT "Treat warnings as errors" OFF)
 
 # The headers come from NVIDIA's wheels, so building needs no CUDA toolkit.
-find_package(Python REQUIRED COMPONENTS Interpreter)
-execute_process(
-  COMMAND ${Python_EXECUTABLE} -c
-          "import importlib.metadata as m; print(m.distribution('nvidia-cuda-crt').locate_file('nvidia/cu13/include'))"
-  OUTPUT_VARIABLE NVIDIA_HEADERS OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT NVIDIA_HEADERS)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c
+            "import importlib.metadata as m; print(m.distribution('nvidia-cuda-crt').locate_file('nvidia/cu13/include'))"
+    OUTPUT_VARIABLE NVIDIA_HEADERS OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
 find_package(Threads REQUIRED)
 
 add_library(build_options INTERFACE)

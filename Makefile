@@ -29,9 +29,9 @@ native: build/cmake/build.ninja
 	$(BIN)/cmake --install build/cmake --prefix src --strip
 
 build/cmake/build.ninja: .venv/ready
-	PYTHONPATH=build/headers $(BIN)/cmake -S . -B build/cmake -G Ninja -DWARPLENS_STRICT=ON \
+	$(BIN)/cmake -S . -B build/cmake -G Ninja -DWARPLENS_STRICT=ON \
 	  -DCMAKE_BUILD_TYPE=Release -DCMAKE_MAKE_PROGRAM=$(CURDIR)/$(BIN)/ninja \
-	  -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
+	  -DNVIDIA_HEADERS=$(CURDIR)/build/headers/nvidia/cu13/include
 	touch $@
 
 .venv/ready: pyproject.toml

@@ -1,7 +1,6 @@
 #include "api.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cstring>
 
@@ -55,29 +54,20 @@ void bind_driver() {
   WARPLENS_OPTIONAL_DRIVER_FUNCTIONS(WARPLENS_BIND_IF_PRESENT)
 }
 
-std::string mapped_cupti() {
-  std::string found;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t, void* result) {
-        const char* name = std::strrchr(library->dlpi_name, '/');
-        if (!name || std::strncmp(name, "/libcupti", 9) != 0 || !std::strstr(name, ".so")) return 0;
-        *static_cast<std::string*>(result) = library->dlpi_name;
-        return 1;
-      },
-      &found);
-  return found;
-}
-
 void bind_tracing(const std::string& cupti_path) {
   void* library = cupti_library = open_library(cupti_path);
   cupti_folder = strdup(cupti_path.substr(0, cupti_path.rfind('/') + 1).c_str());
   WARPLENS_TRACE_FUNCTIONS(WARPLENS_BIND)
 }
 
-void bind_counters() {
+void load_counter_libraries() {
   // CUPTI opens these by bare name, which would silently find another installation's copy.
   open_beside_cupti("libnvperf_host.so");
   open_beside_cupti("libnvperf_target.so");
+}
+
+void bind_counters() {
+  load_counter_libraries();
   void* library = cupti_library;
   WARPLENS_COUNTER_FUNCTIONS(WARPLENS_BIND)
 }

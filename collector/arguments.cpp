@@ -25,12 +25,14 @@ ParameterLayout::ParameterLayout(CUfunction function) {
   if (!api.cuFuncGetParamInfo_ || !api.cuKernelGetParamInfo_) return;
   // The runtime passes a CUkernel where the driver's signature says CUfunction.
   Parameter next{};
-  bool is_kernel = api.cuFuncGetParamInfo_(function, 0, &next.offset, &next.size) == CUDA_ERROR_INVALID_HANDLE;
+  bool is_kernel =
+      api.cuFuncGetParamInfo_(function, 0, &next.offset, &next.size) == CUDA_ERROR_INVALID_HANDLE;
   for (;;) {
     size_t index = parameters_.size();
-    CUresult result = is_kernel ? api.cuKernelGetParamInfo_(reinterpret_cast<CUkernel>(function), index,
-                                                            &next.offset, &next.size)
-                                : api.cuFuncGetParamInfo_(function, index, &next.offset, &next.size);
+    CUresult result = is_kernel
+                          ? api.cuKernelGetParamInfo_(reinterpret_cast<CUkernel>(function), index,
+                                                      &next.offset, &next.size)
+                          : api.cuFuncGetParamInfo_(function, index, &next.offset, &next.size);
     if (result != CUDA_SUCCESS) {
       known_ = result == CUDA_ERROR_INVALID_VALUE && bytes_ <= sizeof(Arguments::words);
       return;
@@ -47,7 +49,8 @@ void ParameterLayout::read(void** parameters, void** extra, Arguments& into) con
   std::memset(bytes, 0, into.count * 4);
   if (parameters) {
     for (size_t i = 0; i < parameters_.size(); ++i) {
-      if (parameters[i]) std::memcpy(bytes + parameters_[i].offset, parameters[i], parameters_[i].size);
+      if (parameters[i])
+        std::memcpy(bytes + parameters_[i].offset, parameters[i], parameters_[i].size);
     }
     return;
   }

@@ -1,13 +1,11 @@
 #include "catalogue.h"
 
-#include <dlfcn.h>
-#include <execinfo.h>
-
 #include <array>
 #include <cstring>
 #include <map>
 #include <utility>
 
+#include "libraries.h"
 #include "nvtx.h"
 #include "settings.h"
 #include "spool.h"
@@ -15,7 +13,8 @@
 namespace warplens {
 
 void Shape::note(std::string_view reason) {
-  if (noted.insert(reason).second) spool::event(Json("uncounted").add("shape", id).add("reason", reason));
+  if (noted.insert(reason).second)
+    spool::event(Json("uncounted").add("shape", id).add("reason", reason));
 }
 
 namespace catalogue {
@@ -34,18 +33,6 @@ struct State {
   bool overflowed = false;
 };
 
-std::string calling_libraries() {
-  void* frames[48];
-  std::set<std::string> paths;
-  for (int i = backtrace(frames, std::size(frames)); i--;) {
-    Dl_info info;
-    if (dladdr(frames[i], &info) && info.dli_fname) paths.insert(info.dli_fname);
-  }
-  std::string lines;
-  for (const std::string& path : paths) lines += path + '\n';
-  return lines;
-}
-
 const Function* find_function(State& state, const Launch& launch) {
   uint64_t name_hash = hash_bytes(launch.symbol, std::strlen(launch.symbol));
   auto found = state.functions.find({launch.handle, name_hash});
@@ -53,8 +40,10 @@ const Function* find_function(State& state, const Launch& launch) {
   if (state.functions.size() >= kMostFunctions) return nullptr;
 
   uint32_t id = state.functions.size();
-  supervisor::Answer answer = supervisor::ask(
-      Json("function").add("name", demangle(launch.symbol)).add("callers", calling_libraries()));
+  supervisor::Answer answer = supervisor::ask(Json("function")
+                                                  .add("name", demangle(launch.symbol))
+                                                  .add("callers", libraries::on_stack())
+                                                  .add("loaded", libraries::loaded_if_changed()));
   Function function{id, name_hash, ParameterLayout(launch.handle), false, false, false};
   function.selected = answer.number();
   function.collective = answer.number();
@@ -67,8 +56,18 @@ const Function* find_function(State& state, const Launch& launch) {
 Shape* find_shape(State& state, const Function& function, const CUlaunchConfig& c) {
   CUdevice device;
   CALL(cuCtxGetDevice, &device);
-  uint32_t fields[] = {0, 0, 0, function.id, static_cast<uint32_t>(device), c.gridDimX, c.gridDimY, c.gridDimZ,
-                       c.blockDimX, c.blockDimY, c.blockDimZ, c.sharedMemBytes};
+  uint32_t fields[] = {0,
+                       0,
+                       0,
+                       function.id,
+                       static_cast<uint32_t>(device),
+                       c.gridDimX,
+                       c.gridDimY,
+                       c.gridDimZ,
+                       c.blockDimX,
+                       c.blockDimY,
+                       c.blockDimZ,
+                       c.sharedMemBytes};
   for (unsigned i = 0; i < c.numAttrs; ++i) {
     if (c.attrs[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) continue;
     std::memcpy(fields, &c.attrs[i].value.clusterDim, 3 * sizeof(uint32_t));
@@ -108,7 +107,8 @@ void identify(Launch& launch) {
   bool matches = (!function || function->selected) && nvtx::inside_filter();
   if (matches && in_window(state.matching_launches++)) record.flags |= kSelected;
   if (!shape) {
-    if (!std::exchange(state.overflowed, true)) spool::event(Json("too_many_shapes").add("limit", kMostShapes));
+    if (!std::exchange(state.overflowed, true))
+      spool::event(Json("too_many_shapes").add("limit", kMostShapes));
     return;
   }
   record.shape = shape->id;
@@ -124,7 +124,9 @@ void mark_planned() {
   for (auto& [key, shape] : forever<State>().shapes) shape.planned |= shape.selected_launches >= 2;
 }
 
-bool selects_graph() { return nvtx::inside_filter() && in_window(forever<State>().matching_launches); }
+bool selects_graph() {
+  return nvtx::inside_filter() && in_window(forever<State>().matching_launches);
+}
 bool has_autotuner() { return forever<State>().has_autotuner; }
 bool has_framework() { return forever<State>().has_framework; }
 

@@ -4,19 +4,29 @@
 #include <condition_variable>
 #include <mutex>
 #include <set>
+#include <thread>
 
 namespace warplens::contexts {
 namespace {
 
 constexpr Seconds kEarlierWaitGrace{0.002};
+constexpr Seconds kSpin{0.005};
 
 struct State {
   std::mutex mutex;
   std::condition_variable changed;
   std::set<CUcontext> live;
   bool has_waiter = false;
-  bool waiting = false;
+  std::atomic<bool> waiting{false};
 };
+
+// Waking a sleeping thread takes 0.2 ms in a virtual machine, twice for each counted launch.
+void spin_until(std::unique_lock<std::mutex>& lock, const std::atomic<bool>& flag, bool value) {
+  lock.unlock();
+  for (auto end = Clock::now() + kSpin; flag != value && Clock::now() < end;)
+    std::this_thread::yield();
+  lock.lock();
+}
 
 std::atomic<int> captures;
 
@@ -25,7 +35,8 @@ void wait_on_request() {
   State& state = forever<State>();
   std::unique_lock lock(state.mutex);
   for (;;) {
-    state.changed.wait(lock, [&] { return state.waiting; });
+    spin_until(lock, state.waiting, true);
+    state.changed.wait(lock, [&] { return state.waiting.load(); });
     for (CUcontext context : std::set(state.live)) {
       if (!state.live.count(context) || any_capture()) continue;
       lock.unlock();
@@ -70,6 +81,7 @@ Drain drain(Seconds limit) {
   if (!state.has_waiter) start_thread(wait_on_request);
   state.has_waiter = state.waiting = true;
   state.changed.notify_all();
+  spin_until(lock, state.waiting, false);
   return state.changed.wait_for(lock, limit, finished) ? Drain::kIdle : Drain::kTimedOut;
 }
 

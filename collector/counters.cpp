@@ -16,13 +16,18 @@ namespace {
 constexpr uint32_t kRangeNameBytes = 32;
 uint32_t next_image_id;
 
+// The supervisor evaluates images where they lie in the file.
+size_t aligned(size_t size) { return (size + 7) / 8 * 8; }
+
 std::string read_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) throw Failure("open", path);
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-const uint8_t* bytes_of(const std::string& data) { return reinterpret_cast<const uint8_t*>(data.data()); }
+const uint8_t* bytes_of(const std::string& data) {
+  return reinterpret_cast<const uint8_t*>(data.data());
+}
 
 CUpti_Profiler_CounterDataImageOptions image_options(const std::string& prefix, size_t ranges) {
   PARAMS(CUpti_Profiler_CounterDataImageOptions, options);
@@ -124,9 +129,10 @@ void Counters::initialise_image(const Pass& pass, size_t ranges) {
 
 void Counters::begin_session(CUcontext context) {
   auto bytes = [](const Pass& pass) { return image_size(pass.prefix, kMostRanges); };
-  const Pass& largest = *std::max_element(passes_.begin(), passes_.end(),
-                                          [&](const Pass& a, const Pass& b) { return bytes(a) < bytes(b); });
-  if (!image_) image_.reset(static_cast<uint8_t*>(std::calloc(bytes(largest), 1)));
+  const Pass& largest =
+      *std::max_element(passes_.begin(), passes_.end(),
+                        [&](const Pass& a, const Pass& b) { return bytes(a) < bytes(b); });
+  if (!image_) image_.reset(static_cast<uint8_t*>(std::calloc(aligned(bytes(largest)), 1)));
   if (!image_) throw std::bad_alloc();
   initialise_image(largest, kMostRanges);
 
@@ -183,8 +189,8 @@ void Counters::end_launch(uint32_t correlation, bool launched, bool replayed) {
   check("cuptiProfilerDisableProfiling", result);
   last_used_ = Clock::now();
   if (!launched) return;
-  spool::append(spool::kSamples,
-                SampleRecord{correlation, static_cast<uint32_t>(pass_), image_id_, ranges_++, replayed});
+  spool::append(spool::kSamples, SampleRecord{correlation, static_cast<uint32_t>(pass_), image_id_,
+                                              ranges_++, replayed});
 }
 
 void Counters::end_pass() {
@@ -200,8 +206,17 @@ void Counters::end_pass() {
   PARAMS(CUpti_Profiler_FlushCounterData_Params, flush);
   flush.ctx = context_;
   CALL(cuptiProfilerFlushCounterData, &flush);
-  ImageHeader header{image_id_, static_cast<uint32_t>(device_), pass, ranges_, image_size_};
-  spool::append(spool::kImages, &header, sizeof header, image_.get(), image_size_);
+  ImageHeader header{image_id_, static_cast<uint32_t>(device_), pass, ranges_,
+                     aligned(image_size_)};
+  spool::flush();  // an image's samples come first
+  spool::append(spool::kImages, &header, sizeof header, image_.get(), header.size);
+  spool::flush();
+  supervisor::tell(Json("image"));
+  // Without this, a session that went from a SASS config to another crashes in EndSession
+  // (H200, driver 580, CUPTI 13.0).
+  PARAMS(CUpti_Profiler_UnsetConfig_Params, unset);
+  unset.ctx = context_;
+  CALL(cuptiProfilerUnsetConfig, &unset);
 }
 
 void Counters::end_session() {
@@ -209,9 +224,6 @@ void Counters::end_session() {
   end_pass();
   CUcontext context = std::exchange(context_, nullptr);
   CurrentContext current(context);
-  PARAMS(CUpti_Profiler_UnsetConfig_Params, unset);
-  unset.ctx = context;
-  if (!getenv("X_NOUNSET")) api.cuptiProfilerUnsetConfig_(&unset);
   PARAMS(CUpti_Profiler_EndSession_Params, end);
   end.ctx = context;
   CALL(cuptiProfilerEndSession, &end);

@@ -57,12 +57,15 @@ std::set<std::string_view> kernels_with_side_effects(std::string_view image) {
   for (size_t i = 0; i < header.e_shnum; ++i) {
     sections.push_back(read<Elf64_Shdr>(image, header.e_shoff + i * header.e_shentsize));
   }
-  auto contents = [&](const Elf64_Shdr& section) { return image.substr(section.sh_offset, section.sh_size); };
+  auto contents = [&](const Elf64_Shdr& section) {
+    return image.substr(section.sh_offset, section.sh_size);
+  };
 
   std::set<uint32_t> calls;
   std::vector<std::string_view> entry_points;
   for (const Elf64_Shdr& section : sections) {
-    for (uint32_t i = 0; section.sh_type == SHT_SYMTAB && i < section.sh_size / sizeof(Elf64_Sym); ++i) {
+    for (uint32_t i = 0; section.sh_type == SHT_SYMTAB && i < section.sh_size / sizeof(Elf64_Sym);
+         ++i) {
       auto symbol = read<Elf64_Sym>(contents(section), i * sizeof(Elf64_Sym));
       if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
       std::string_view name = text_at(contents(sections.at(section.sh_link)), symbol.st_name);
@@ -80,7 +83,8 @@ std::set<std::string_view> kernels_with_side_effects(std::string_view image) {
     }
   }
   // When a separately compiled device function makes the call, any kernel might reach it.
-  bool direct = !callers.empty() && std::includes(kernels.begin(), kernels.end(), callers.begin(), callers.end());
+  bool direct = !callers.empty() &&
+                std::includes(kernels.begin(), kernels.end(), callers.begin(), callers.end());
   return direct ? callers : kernels;
 }
 

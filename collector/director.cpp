@@ -27,6 +27,8 @@ constexpr Seconds kShortestWait{0.05};
 constexpr int kMostBusyDrains = 3;
 constexpr int kLaunchesATimerCovers = 64;
 constexpr uint32_t kLaunchesBeforePlanning = 3;
+constexpr uint32_t kLaunchesBeforePlanningIfSaved = 32;
+constexpr uint64_t kLaunchesOfALongProgram = 2000;
 constexpr Seconds kPlanningAllowance{0.5};
 constexpr double kPlanningShare = 0.02;
 constexpr Seconds kIdleSession{1};
@@ -53,6 +55,7 @@ struct State {
   Seconds drain_limit = settings().wait;
   bool waiter_running = false;
   Target* target = nullptr;
+  uint64_t seized_at = 0;
 };
 
 thread_local Action action;
@@ -98,29 +101,40 @@ contexts::Drain seize(State& state) {
   std::lock_guard lock(state.mutex);
   if (result == Drain::kIdle) {
     state.waiter_running = false;
+    state.seized_at = timestamp();
     return result;
   }
-  if (result == Drain::kTimedOut && !state.waiter_running) state.drain_limit = std::max(limit / 4, kShortestWait);
+  if (result == Drain::kTimedOut && !state.waiter_running)
+    state.drain_limit = std::max(limit / 4, kShortestWait);
   if (closed) state.gate.open();
   return result;
 }
 
+// Ends what `seize` began, unless a launch is under way.
 struct GateOpener {
   ~GateOpener() {
-    if (action == Action::kNone) gate().open();
+    if (action != Action::kNone) return;
+    spool::append(spool::kPauses, PauseRecord{forever<State>().seized_at, timestamp()});
+    gate().open();
   }
 };
 
 void run_replays(State& state, bool exiting) {
   if (!state.replay.has(When::kSoon) && !(exiting && state.replay.has(When::kAtExit))) return;
-  with_counters(state, state.replay.device(), [&](Counters& counters) { state.replay.run(counters, exiting); });
+  with_counters(state, state.replay.device(),
+                [&](Counters& counters) { state.replay.run(counters, exiting); });
   state.replay.discard(When::kSoon);
 }
 
 bool plan_due(const State& state, const Shape& shape) {
   if (state.launches >= state.next_plan) return true;
-  bool affordable = state.planning < kPlanningAllowance + (Clock::now() - state.started) * kPlanningShare;
-  return !shape.planned && shape.selected_launches >= kLaunchesBeforePlanning && affordable;
+  if (shape.planned) return false;
+  bool affordable =
+      state.planning < kPlanningAllowance + (Clock::now() - state.started) * kPlanningShare;
+  // A model's set-up repeats a few kernels, which are no reason to start the counters.
+  bool saved = state.replay.holds_for_exit(shape);
+  return affordable && shape.selected_launches >=
+                           (saved ? kLaunchesBeforePlanningIfSaved : kLaunchesBeforePlanning);
 }
 
 void plan(State& state) {
@@ -164,7 +178,8 @@ Choice choose(State& state, const Launch& launch) {
   Shape& shape = *launch.shape;
   Target* target = state.rotation.match(launch);
   if (state.devices[shape.device].failed || shape.busy_drains >= kMostBusyDrains) return {};
-  bool waits_for_others = shape.outlasted.count() && (!target || target->duration < shape.outlasted);
+  bool waits_for_others =
+      shape.outlasted.count() && (!target || target->duration < shape.outlasted);
   if (waits_for_others && !shape.finishes_alone) return {};
 
   bool wants_replay = target ? !target->replay_tried : !shape.replay_tried;
@@ -189,7 +204,8 @@ void begin_save(State& state, const Launch& launch, const Choice& choice) {
   // Saving needs no counters, so the supervisor can go on planning them meanwhile.
   try {
     if (state.replay.full_for(launch)) run_replays(state, false);
-    if (choice.when == When::kSoon && state.replay.full_for(launch)) state.replay.discard(When::kAtExit);
+    if (choice.when == When::kSoon && state.replay.full_for(launch))
+      state.replay.discard(When::kAtExit);
     std::string_view refusal = state.replay.save(launch, choice.when);
     if (!refusal.empty()) return shape.note(refusal);
     action = Action::kSave;
@@ -218,14 +234,18 @@ void end_count(State& state, const Launch& launch, bool succeeded) {
     int pass = counters.open_pass(launch.context);
     counters.end_launch(launch.record.correlation, succeeded, false);
     if (succeeded) state.target->received(pass);
-    if (!state.rotation.targets_needing(pass)) counters.end_pass();
+    if (state.rotation.targets_needing(pass)) return;
+    counters.end_pass();
+    // A short program may soon want the session again, and starting one takes 0.15 s.
+    if (state.launches > kLaunchesOfALongProgram && state.rotation.finished())
+      counters.end_session();
   });
   if (!state.target->remaining) state.replay.discard(*launch.shape);
 }
 
 // A counted launch blocks the host, so a kernel that waits for a later launch, or for the host,
 // would never end. Seeing one finish while the gate keeps all other work out rules that out.
-void watch_alone(State& state, const Launch& launch, bool succeeded) {
+void watch_alone(State& state, const Launch& launch, bool succeeded, bool saved) {
   Shape& shape = *launch.shape;
   Seconds limit = time_alone(state.target);
   auto started = Clock::now();
@@ -237,7 +257,7 @@ void watch_alone(State& state, const Launch& launch, bool succeeded) {
     shape.note("waits");
     state.waiter_running = true;
   }
-  if (action != Action::kSave) return;
+  if (!saved) return;
   if (state.replay.confirm(finished, took) && state.target) state.target->give_up();
 }
 
@@ -253,7 +273,9 @@ bool when_idle(Needed needed, Work work) {
   return true;
 }
 
-bool has_saved(const State& state) { return state.replay.has(When::kSoon) || state.replay.has(When::kAtExit); }
+bool has_saved(const State& state) {
+  return state.replay.has(When::kSoon) || state.replay.has(When::kAtExit);
+}
 
 void abandon_saved() {
   State& state = forever<State>();
@@ -275,10 +297,7 @@ void wind_down(bool exiting) {
     state.replay.discard(When::kAtExit);
     for (auto& [index, device] : state.devices) {
       if (!device.counters) continue;
-      with_counters(state, index, [](Counters& counters) {
-        if (getenv("X_NOEND")) return counters.end_pass();
-        counters.end_session();
-      });
+      with_counters(state, index, [](Counters& counters) { counters.end_session(); });
     }
   });
   if (!idle) abandon_saved();
@@ -340,37 +359,38 @@ void before_graph_launch(LaunchRecord& record) {
 void after_launch(Launch& launch, bool succeeded) {
   if (action == Action::kNone) return;
   State& state = forever<State>();
-  struct Done {
-    ~Done() {
-      action = Action::kNone;
-      gate().open();
-    }
-  } done;
-  if (action == Action::kCount) {
+  GateOpener opener;
+  Action taken = std::exchange(action, Action::kNone);
+  if (taken == Action::kCount) {
     end_count(state, launch, succeeded);
   } else {
-    watch_alone(state, launch, succeeded);
+    watch_alone(state, launch, succeeded, taken == Action::kSave);
   }
 }
 
 void timing_started() {
   // An autotuner's first, untimed call saved a launch; its replay must not fall into the timing.
-  when_idle([](const State& state) { return catalogue::has_autotuner() && state.replay.has(When::kSoon); },
-            [](State& state) { run_replays(state, false); });
+  when_idle(
+      [](const State& state) {
+        return catalogue::has_autotuner() && state.replay.has(When::kSoon);
+      },
+      [](State& state) { run_replays(state, false); });
   timed_launches_left = kLaunchesATimerCovers;
 }
 
 void timing_ended() { timed_launches_left = 0; }
 
 void before_copy() {
-  when_idle([](const State& state) { return state.replay.has(When::kSoon) && !state.waiter_running; },
-            [](State& state) { run_replays(state, false); });
+  when_idle(
+      [](const State& state) { return state.replay.has(When::kSoon) && !state.waiter_running; },
+      [](State& state) { run_replays(state, false); });
 }
 
 void before_allocation(size_t bytes) {
   size_t total = memory::bytes_in_use() + bytes;
   auto in_the_way = [&](State& state) {
-    return state.replay.has(When::kSoon) || (!state.replay.grow_to(total) && state.replay.has(When::kAtExit));
+    return state.replay.has(When::kSoon) ||
+           (!state.replay.grow_to(total) && state.replay.has(When::kAtExit));
   };
   bool idle = when_idle(in_the_way, [&](State& state) {
     run_replays(state, false);

@@ -68,8 +68,9 @@ constexpr Rule kExactNames[] = {
 };
 
 constexpr Rule kPrefixes[] = {
-    {"cuMemcpy", Call::kCopy},         {"cuMemset", Call::kWork},      {"cuMemPrefetch", Call::kWork},
-    {"cuLaunch", Call::kWork},         {"cuStreamWrite", Call::kWork}, {"cuStreamWaitValue", Call::kWork},
+    {"cuMemcpy", Call::kCopy},           {"cuMemset", Call::kWork},
+    {"cuMemPrefetch", Call::kWork},      {"cuLaunch", Call::kWork},
+    {"cuStreamWrite", Call::kWork},      {"cuStreamWaitValue", Call::kWork},
     {"cuStreamBatchMemOp", Call::kWork},
 };
 
@@ -117,7 +118,8 @@ void read_launch(Call call, const CUpti_CallbackData& data, Launch& launch) {
   launch.config = {p.gridDimX,  p.gridDimY,       p.gridDimZ, p.blockDimX, p.blockDimY,
                    p.blockDimZ, p.sharedMemBytes, p.hStream,  nullptr,     0};
   launch.parameters = p.kernelParams;
-  launch.extra = launch.cooperative ? nullptr : as<cuLaunchKernel_params>(data.functionParams).extra;
+  launch.extra =
+      launch.cooperative ? nullptr : as<cuLaunchKernel_params>(data.functionParams).extra;
 }
 
 size_t bytes_requested(Call call, const void* parameters) {
@@ -139,8 +141,10 @@ void track_memory(Call call, const void* parameters) {
     case Call::kAllocatePitched: return returned(Kind::kDevice);
     case Call::kAllocateManaged: return returned(Kind::kManaged);
     case Call::kAllocatePinned: return returned(Kind::kPinned);
-    case Call::kRegister: return memory::allocated(first(), bytes_requested(call, parameters), Kind::kPinned);
-    case Call::kMap: return memory::allocated(first(), bytes_requested(call, parameters), Kind::kDevice);
+    case Call::kRegister:
+      return memory::allocated(first(), bytes_requested(call, parameters), Kind::kPinned);
+    case Call::kMap:
+      return memory::allocated(first(), bytes_requested(call, parameters), Kind::kDevice);
     case Call::kFree: return memory::released(first());
     case Call::kUnmap: return memory::released(first(), as<cuMemUnmap_params>(parameters).size);
     case Call::kShare: return memory::shared();

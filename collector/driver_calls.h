@@ -10,17 +10,45 @@ namespace warplens {
 enum class Call : uint8_t {
   kIgnored,
   // Followed in every run.
-  kLaunch, kLaunchEx, kLaunchCooperative, kGraphLaunch, kCapture, kProfilerStart, kProfilerStop, kEndContext,
+  kLaunch,
+  kLaunchEx,
+  kLaunchCooperative,
+  kGraphLaunch,
+  kCapture,
+  kProfilerStart,
+  kProfilerStop,
+  kEndContext,
   // Followed when counting.
-  kWork, kCopy, kShare, kEventCreate, kEventRecord, kEventTime,
-  kAllocate, kAllocatePitched, kAllocateManaged, kAllocatePinned, kRegister, kMap, kAllocateOther,
-  kFree, kUnmap, kReleaseOther,
+  kWork,
+  kCopy,
+  kShare,
+  kEventCreate,
+  kEventRecord,
+  kEventTime,
+  kAllocate,
+  kAllocatePitched,
+  kAllocateManaged,
+  kAllocatePinned,
+  kRegister,
+  kMap,
+  kAllocateOther,
+  kFree,
+  kUnmap,
+  kReleaseOther,
 };
 
 // By name, because newer drivers add entry points and the numbers differ from our headers'.
 Call classify(std::string_view name);
-inline bool is_per_thread(std::string_view name) { return name.find("_pt") != std::string_view::npos; }
-inline bool is_launch(Call call) { return call >= Call::kLaunch && call <= Call::kLaunchCooperative; }
+inline bool is_per_thread(std::string_view name) {
+  return name.find("_pt") != std::string_view::npos;
+}
+inline bool is_launch(Call call) {
+  return call >= Call::kLaunch && call <= Call::kLaunchCooperative;
+}
+inline bool gives_work(Call call) {
+  return is_launch(call) || call == Call::kGraphLaunch || call == Call::kWork ||
+         call == Call::kCopy;
+}
 inline bool only_for_counting(Call call) { return call >= Call::kWork; }
 inline bool allocates(Call call) { return call >= Call::kAllocate && call <= Call::kAllocateOther; }
 inline bool releases(Call call) { return call >= Call::kFree; }

@@ -38,7 +38,7 @@ struct Current {
 
 Hook hooks[kMostCallbacks];
 thread_local Current current;
-std::atomic<uint64_t> launch_count, graph_launch_count;
+std::atomic<uint64_t> launch_count, graph_launch_count, work_count;
 
 bool is_capturing(Hook hook, const void* parameters) {
   CUstream stream = stream_of(hook.call, parameters);
@@ -69,7 +69,8 @@ void enter_launch(Hook hook, const CUpti_CallbackData& data) {
     lifetime::run_first_at_exit();
   });
   // A launch during a capture only adds a node to the graph.
-  current.executes = trace::enabled() && !(contexts::any_capture() && is_capturing(hook, data.functionParams));
+  current.executes =
+      trace::enabled() && !(contexts::any_capture() && is_capturing(hook, data.functionParams));
   if (!current.executes || !settings().follows_launches()) return;
   Launch& launch = current.launch;
   launch.record = {timestamp(), data.correlationId, thread_id(), 0, kNone, 0, kNone, {}, 0};
@@ -95,6 +96,7 @@ void enter_call(Hook hook, const CUpti_CallbackData& data) {
   Call call = hook.call;
   const void* parameters = data.functionParams;
   bool counting = settings().counting;
+  if (counting && gives_work(call)) current.launch.sequence = ++work_count;
   if (is_launch(call) || call == Call::kGraphLaunch) {
     enter_launch(hook, data);
   } else if (call == Call::kCapture) {
@@ -110,9 +112,11 @@ void enter_call(Hook hook, const CUpti_CallbackData& data) {
     director::before_allocation(bytes_requested(call, parameters));
   } else if (releases(call) || call == Call::kShare) {
     // cudaFree(0) is how programs start CUDA; it frees nothing.
-    if (call != Call::kFree || *static_cast<const CUdeviceptr*>(parameters)) director::before_release();
+    if (call != Call::kFree || *static_cast<const CUdeviceptr*>(parameters))
+      director::before_release();
   } else if (call == Call::kEventRecord) {
-    if (can_be_timed(static_cast<const cuEventRecord_params*>(parameters)->hEvent)) director::timing_started();
+    if (can_be_timed(static_cast<const cuEventRecord_params*>(parameters)->hEvent))
+      director::timing_started();
   } else if (call == Call::kEventTime) {
     director::timing_ended();
   }
@@ -160,7 +164,8 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   }
 }
 
-void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::active()) {
     on_driver_call(hooks[id], *static_cast<const CUpti_CallbackData*>(data));
   } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && spool::recording()) {
@@ -183,7 +188,8 @@ void install() {
   }
   for (CUpti_CallbackId id = 1; id < kMostCallbacks; ++id) {
     const char* name = nullptr;
-    if (api.cuptiGetCallbackName_(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || !name) continue;
+    if (api.cuptiGetCallbackName_(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || !name)
+      continue;
     Call call = classify(name);
     if (call == Call::kIgnored || (only_for_counting(call) && !settings().counting)) continue;
     hooks[id] = {call, is_per_thread(name)};

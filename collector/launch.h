@@ -47,7 +47,8 @@ struct Launch {
   void** parameters;
   void** extra;
 
-  Shape* shape;  // null when there are too many to track
+  uint64_t sequence;  // its place among all the work that the program gives the GPU
+  Shape* shape;       // null when there are too many to track
   LaunchRecord record;
   Arguments arguments;
 };

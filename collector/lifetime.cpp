@@ -10,6 +10,7 @@
 #include "contexts.h"
 #include "director.h"
 #include "hooks.h"
+#include "libraries.h"
 #include "settings.h"
 #include "spool.h"
 #include "trace.h"
@@ -25,6 +26,7 @@ struct FlushLock : std::mutex {};
 
 // A program that crashes leaves all but its last moments.
 void flush_regularly() {
+  if (std::lock_guard lock(forever<FlushLock>()); settings().counting) load_counter_libraries();
   for (;;) {
     std::this_thread::sleep_for(kFlushPeriod);
     std::lock_guard lock(forever<FlushLock>());
@@ -42,7 +44,10 @@ void finish() {
     if (settings().counting) director::exiting();
     contexts::drain(settings().wait / 5);
     trace::flush(true);
-    spool::event(Json("end").add("launches", hooks::launches()).add("graph_launches", hooks::graph_launches()));
+    spool::event(Json("end")
+                     .add("launches", hooks::launches())
+                     .add("graph_launches", hooks::graph_launches()));
+    supervisor::tell(Json("end"));
   });
   spool::stop();
 }
@@ -64,7 +69,7 @@ void start(const char* socket_path, const char* spool_path) {
       .add("pid", getpid())
       .add("program", program_invocation_short_name)
       .add("driver_version", driver_version)
-      .add("mapped_cupti", mapped_cupti());
+      .add("mapped_cupti", libraries::mapped_cupti());
   spool::event(hello);
   settings().read(supervisor::ask(hello));
   if (settings().cupti_path.empty()) return spool::stop();
@@ -105,7 +110,8 @@ void describe_devices() {
         {"reserved_shared_bytes_per_block", CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK}};
     for (auto [key, attribute] : attributes) {
       int value = 0;
-      if (api.cuDeviceGetAttribute_(&value, attribute, device) == CUDA_SUCCESS) json.add(key, value);
+      if (api.cuDeviceGetAttribute_(&value, attribute, device) == CUDA_SUCCESS)
+        json.add(key, value);
     }
     spool::event(json);
   }

@@ -55,7 +55,8 @@ void forget_unless_live() {
   std::lock_guard lock(state.mutex);
   for (auto entry = state.allocations.begin(); entry != state.allocations.end();) {
     unsigned type;
-    bool live = api.cuPointerGetAttribute_(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, entry->first) == CUDA_SUCCESS;
+    bool live = api.cuPointerGetAttribute_(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, entry->first) ==
+                CUDA_SUCCESS;
     if (!live) state.bytes -= entry->second.size;
     entry = live ? std::next(entry) : state.allocations.erase(entry);
   }
@@ -88,8 +89,10 @@ bool points_into_host_memory(const Arguments& arguments, int device) {
   for (size_t word = 0; word + 1 < arguments.count; word += 2) {
     uint64_t address = arguments.words[word] | uint64_t{arguments.words[word + 1]} << 32;
     auto entry = state.allocations.upper_bound(address);
-    bool known = entry != state.allocations.begin() && (--entry, address - entry->first < entry->second.size);
-    if (known ? entry->second.kind == Kind::kPinned : reads_pageable && is_mapped_on_host(address)) return true;
+    bool known = entry != state.allocations.begin() &&
+                 (--entry, address - entry->first < entry->second.size);
+    if (known ? entry->second.kind == Kind::kPinned : reads_pageable && is_mapped_on_host(address))
+      return true;
   }
   return false;
 }

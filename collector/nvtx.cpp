@@ -130,12 +130,18 @@ const void* make_handle(Text text) {
 }
 
 template <class Text>
-const void* register_text(nvtxDomainHandle_t, Text text) { return make_handle(text); }
+const void* register_text(nvtxDomainHandle_t, Text text) {
+  return make_handle(text);
+}
 template <class Message>
-int push(Message message) { return push_in(nullptr, message); }
+int push(Message message) {
+  return push_in(nullptr, message);
+}
 int pop() { return pop_in(nullptr); }
 template <class Message>
-nvtxRangeId_t start(Message message) { return start_in(nullptr, message); }
+nvtxRangeId_t start(Message message) {
+  return start_in(nullptr, message);
+}
 void end(nvtxRangeId_t id) { end_in(nullptr, id); }
 
 struct Module {

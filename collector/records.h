@@ -25,6 +25,11 @@ struct RangeRecord {
   uint32_t text, thread;
 };
 
+// The collector held the program up, which must not show as the program's idle time.
+struct PauseRecord {
+  uint64_t start, end;
+};
+
 enum LaunchFlag : uint32_t {
   kSelected = 1,  // passes the user's filters
   kCounted = 2,   // ran under counters, so it has no kernel record

@@ -34,7 +34,8 @@ size_t checkpoint_bytes() { return memory::bytes_in_use() + kUntrackedBytes; }
 // framework always has idle pool threads and a few pinned scalars, which an explicit flag accepts.
 bool endangers_host() {
   bool scalars_only = settings().replay == ReplayMode::kKernel && catalogue::has_framework();
-  return memory::host_visible_bytes() > (scalars_only ? kScalarStagingBytes : 0) && program_has_other_threads();
+  return memory::host_visible_bytes() > (scalars_only ? kScalarStagingBytes : 0) &&
+         program_has_other_threads();
 }
 
 // These would signal the program, or tie the launch to neighbours that a replay does not have.
@@ -47,7 +48,8 @@ bool links_to_other_work(const CUlaunchAttribute& attribute) {
 // With lazy loading, a module's variables exist only once it is loaded, and must be saved too.
 void load_module(CUfunction function) {
   CUfunction loaded = nullptr;
-  if (api.cuKernelGetFunction_(&loaded, reinterpret_cast<CUkernel>(function)) == CUDA_SUCCESS) function = loaded;
+  if (api.cuKernelGetFunction_(&loaded, reinterpret_cast<CUkernel>(function)) == CUDA_SUCCESS)
+    function = loaded;
   CALL(cuFuncLoad, function);
 }
 
@@ -72,7 +74,8 @@ Replay::Decision Replay::decide(const Launch& launch) const {
   const Function& function = *launch.shape->function;
   if (!function.layout.known()) return refuse("old-driver");
   if (memory::any_shared()) return refuse("shared-memory");
-  if (memory::points_into_host_memory(launch.arguments, launch.shape->device)) return refuse("host-memory");
+  if (memory::points_into_host_memory(launch.arguments, launch.shape->device))
+    return refuse("host-memory");
 
   size_t bytes = memory::bytes_in_use();
   bool small = !outgrown_ && bytes <= kMostBytesAtExit && saved_for_exit_ < kMostLaunchesAtExit;
@@ -86,7 +89,14 @@ Replay::Decision Replay::decide(const Launch& launch) const {
 }
 
 bool Replay::has(When when) const {
-  return std::any_of(saved_.begin(), saved_.end(), [&](const Saved& saved) { return saved.when == when; });
+  return std::any_of(saved_.begin(), saved_.end(),
+                     [&](const Saved& saved) { return saved.when == when; });
+}
+
+bool Replay::holds_for_exit(const Shape& shape) const {
+  return std::any_of(saved_.begin(), saved_.end(), [&](const Saved& saved) {
+    return saved.shape == &shape && saved.when == When::kAtExit;
+  });
 }
 
 size_t Replay::bytes_held() const {
@@ -109,10 +119,18 @@ std::string_view Replay::save(const Launch& launch, When when) {
   if (2 * checkpoint_bytes() > free_bytes()) return "no-room";
 
   const Arguments& arguments = launch.arguments;
-  Saved saved{launch.shape, when, launch.context, launch.handle, launch.config,
+  Saved saved{launch.shape,
+              when,
+              launch.context,
+              launch.handle,
+              launch.config,
               {launch.config.attrs, launch.config.attrs + launch.config.numAttrs},
               {arguments.words, arguments.words + arguments.count},
-              launch.record.correlation, checkpoint_bytes(), {}, nullptr};
+              launch.record.correlation,
+              launch.sequence,
+              checkpoint_bytes(),
+              {},
+              nullptr};
   erase_if(saved.attributes, links_to_other_work);
   if (launch.cooperative) {
     saved.attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
@@ -130,7 +148,8 @@ std::string_view Replay::save(const Launch& launch, When when) {
 
 bool Replay::confirm(bool finished, Seconds duration) {
   Seconds cost = (duration + kCountedLaunchCost) * kUsualPasses;
-  bool affordable = settings().replay == ReplayMode::kKernel || spent_ + promised_ + cost <= kBudget;
+  bool affordable =
+      settings().replay == ReplayMode::kKernel || spent_ + promised_ + cost <= kBudget;
   if (finished && affordable) {
     promised_ += saved_.back().cost = cost;
     return true;
@@ -141,18 +160,18 @@ bool Replay::confirm(bool finished, Seconds duration) {
   return false;
 }
 
-void Replay::count(Saved& saved, Counters& counters) {
+bool Replay::count(Saved& saved, Counters& counters) {
   CUlaunchConfig config = saved.config;
   config.hStream = nullptr;  // the program may have destroyed its stream
   config.attrs = saved.attributes.data();
   config.numAttrs = saved.attributes.size();
   std::vector<void*> parameters = saved.shape->function->layout.pointers_into(saved.arguments);
-  saved.before->restore();
   counters.begin_launch();
   CUresult result = api.cuLaunchKernelEx_(&config, saved.handle, parameters.data(), nullptr);
   counters.end_launch(saved.correlation, result == CUDA_SUCCESS, true);
   if (result != CUDA_SUCCESS) saved.shape->note("replay-failed");
   CALL(cuCtxSynchronize);
+  return result == CUDA_SUCCESS;
 }
 
 void Replay::run(Counters& counters, bool exiting) {
@@ -170,11 +189,18 @@ void Replay::run(Counters& counters, bool exiting) {
   CurrentContext current(context);
   supervisor::tell(Json("replaying").add("kernels", due.size()));
   counters.begin_pass(context, 0, due.size());
+  bool host_can_write = memory::host_visible_bytes() > 0;
   Checkpoint present(context);
   try {
     for (size_t pass = 0; pass < counters.passes(); ++pass) {
       if (pass) counters.begin_pass(context, pass, due.size());
-      for (Saved& saved : due) count(saved, counters);
+      uint64_t next_in_sequence = 0;
+      for (Saved& saved : due) {
+        // A launch that directly followed the last one finds its memory ready, and its caches as
+        // the program had them; a restore would fill the L2 with the copy's own dirty lines.
+        if (saved.sequence != next_in_sequence || host_can_write) saved.before->restore();
+        next_in_sequence = count(saved, counters) ? saved.sequence + 1 : 0;
+      }
     }
   } catch (...) {
     present.restore();
@@ -205,14 +231,18 @@ void Replay::discard(When when) {
   for (Saved& saved : saved_) {
     if (saved.when != when) continue;
     bool frameworks = saved.shape->function->from_framework;
-    saved.shape->note(when == When::kSoon ? "replay-failed" : frameworks ? "framework" : "host-threads");
+    saved.shape->note(when == When::kSoon ? "replay-failed"
+                      : frameworks        ? "framework"
+                                          : "host-threads");
     promised_ -= std::min(promised_, saved.cost);
   }
   erase_if(saved_, [&](const Saved& saved) { return saved.when == when; });
 }
 
 void Replay::discard(const Shape& shape) {
-  erase_if(saved_, [&](const Saved& saved) { return saved.shape == &shape && saved.when == When::kAtExit; });
+  erase_if(saved_, [&](const Saved& saved) {
+    return saved.shape == &shape && saved.when == When::kAtExit;
+  });
 }
 
 }  // namespace warplens

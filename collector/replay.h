@@ -40,6 +40,7 @@ class Replay {
   // Needs no idle GPU.
   Decision decide(const Launch& launch) const;
   bool has(When when) const;
+  bool holds_for_exit(const Shape& shape) const;
   // Whether the saved launches must run before this one can join them.
   bool full_for(const Launch& launch) const;
 
@@ -56,7 +57,8 @@ class Replay {
   // Rotation has completed this shape.
   void discard(const Shape& shape);
 
-  // Freeing a checkpoint waits for the GPU, so while that is busy saved launches are only set aside.
+  // Freeing a checkpoint waits for the GPU, so while that is busy saved launches are only set
+  // aside.
   void abandon();
   void free_abandoned() { abandoned_.clear(); }
 
@@ -70,12 +72,13 @@ class Replay {
     std::vector<CUlaunchAttribute> attributes;
     std::vector<uint32_t> arguments;
     uint32_t correlation;
+    uint64_t sequence;
     size_t bytes;
     Seconds cost;
     std::unique_ptr<Checkpoint> before;
   };
 
-  static void count(Saved& saved, Counters& counters);
+  static bool count(Saved& saved, Counters& counters);
   size_t bytes_held() const;
 
   std::vector<Saved> saved_, abandoned_;

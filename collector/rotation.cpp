@@ -61,7 +61,9 @@ Target* Rotation::match(const Launch& launch) {
   };
   for (auto [entry, end] = targets_.equal_range(launch.shape->id); entry != end; ++entry) {
     Target& target = entry->second;
-    if (!target.remaining || !std::all_of(target.conditions.begin(), target.conditions.end(), holds)) continue;
+    if (!target.remaining ||
+        !std::all_of(target.conditions.begin(), target.conditions.end(), holds))
+      continue;
     target.last_seen = launches_;
     return &target;
   }

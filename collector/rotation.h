@@ -22,8 +22,8 @@ struct Target {
   std::vector<Condition> conditions;
   std::vector<bool> needs;  // by pass
   size_t remaining = 0;
-  uint64_t gap;       // launches from one of these to the next, on the long side
-  bool rare;          // too rare for others to wait for, or to wait for others
+  uint64_t gap;  // launches from one of these to the next, on the long side
+  bool rare;     // too rare for others to wait for, or to wait for others
   Seconds duration;
   uint64_t last_seen;
   bool replay_tried = false;

@@ -15,8 +15,9 @@ namespace warplens::spool {
 namespace {
 
 constexpr size_t kBufferBytes = 64 << 10;
-constexpr const char* kNames[kFiles] = {"events.jsonl", "arguments.bin", "launches.bin", "kernels.bin",
-                                        "transfers.bin", "ranges.bin", "samples.bin", "images.bin"};
+constexpr const char* kNames[kFiles] = {"events.jsonl", "arguments.bin", "launches.bin",
+                                        "kernels.bin",  "transfers.bin", "ranges.bin",
+                                        "pauses.bin",   "samples.bin",   "images.bin"};
 
 struct Output {
   std::mutex mutex;

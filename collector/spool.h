@@ -9,7 +9,18 @@
 namespace warplens::spool {
 
 // In the order of flushing: what a record refers to reaches the disk before the record.
-enum File { kEvents, kArguments, kLaunches, kKernels, kTransfers, kRanges, kSamples, kImages, kFiles };
+enum File {
+  kEvents,
+  kArguments,
+  kLaunches,
+  kKernels,
+  kTransfers,
+  kRanges,
+  kPauses,
+  kSamples,
+  kImages,
+  kFiles
+};
 
 // Creates a folder of this process's own inside `parent`.
 void open(const std::string& parent);
@@ -19,7 +30,8 @@ const std::string& folder();
 bool recording();
 void stop();
 
-void append(File file, const void* data, size_t size, const void* more = nullptr, size_t more_size = 0);
+void append(File file, const void* data, size_t size, const void* more = nullptr,
+            size_t more_size = 0);
 template <class Record>
 void append(File file, const Record& record) {
   append(file, &record, sizeof record);

@@ -17,8 +17,9 @@ namespace {
 constexpr size_t kBufferBytes = 1 << 20;
 constexpr size_t kSpareBuffers = 8;
 constexpr size_t kMostRememberedConfigs = 1 << 16;
-constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                                         CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                         CUPTI_ACTIVITY_KIND_MEMSET};
 
 // Reused and cleared off the launching thread, where a fresh page's fault costs more than a record.
 struct BufferPool {
@@ -36,15 +37,28 @@ std::atomic<bool> is_enabled;
 
 uint32_t config_id(const CUpti_ActivityKernel9& k) {
   const char* name = k.name ? k.name : "(unnamed)";
-  const int64_t fields[] = {k.gridX, k.gridY, k.gridZ, k.blockX, k.blockY, k.blockZ,
-                            k.clusterX, k.clusterY, k.clusterZ, k.staticSharedMemory,
-                            k.dynamicSharedMemory, k.sharedMemoryExecuted, k.localMemoryPerThread,
-                            k.registersPerThread, k.deviceId, k.graphId != 0,
+  const int64_t fields[] = {k.gridX,
+                            k.gridY,
+                            k.gridZ,
+                            k.blockX,
+                            k.blockY,
+                            k.blockZ,
+                            k.clusterX,
+                            k.clusterY,
+                            k.clusterZ,
+                            k.staticSharedMemory,
+                            k.dynamicSharedMemory,
+                            k.sharedMemoryExecuted,
+                            k.localMemoryPerThread,
+                            k.registersPerThread,
+                            k.deviceId,
+                            k.graphId != 0,
                             static_cast<int64_t>(hash_bytes(name, std::strlen(name)))};
   Configs& configs = forever<Configs>();
   std::lock_guard lock(configs.mutex);
   if (configs.ids.size() >= kMostRememberedConfigs) configs.ids.clear();
-  auto [entry, is_new] = configs.ids.try_emplace(hash_bytes(fields, sizeof fields), configs.next_id);
+  auto [entry, is_new] =
+      configs.ids.try_emplace(hash_bytes(fields, sizeof fields), configs.next_id);
   if (is_new) {
     spool::event(Json("config")
                      .add("id", configs.next_id++)
@@ -73,8 +87,8 @@ void write_transfer(const Activity& a, uint32_t kind) {
 void write_record(const CUpti_Activity* record) {
   if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     auto& k = *reinterpret_cast<const CUpti_ActivityKernel9*>(record);
-    spool::append(spool::kKernels,
-                  KernelRecord{k.start, k.end, k.correlationId, config_id(k), k.contextId, k.streamId});
+    spool::append(spool::kKernels, KernelRecord{k.start, k.end, k.correlationId, config_id(k),
+                                                k.contextId, k.streamId});
   } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     auto& copy = *reinterpret_cast<const CUpti_ActivityMemcpy5*>(record);
     write_transfer(copy, copy.copyKind);
@@ -110,10 +124,12 @@ void recycle(uint8_t* buffer, size_t used) {
   }
 }
 
-void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, size_t used) try {
+void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t,
+                          size_t used) try {
   if (!buffer || !spool::recording()) return std::free(buffer);
   CUpti_Activity* record = nullptr;
-  while (api.cuptiActivityGetNextRecord_(buffer, used, &record) == CUPTI_SUCCESS) write_record(record);
+  while (api.cuptiActivityGetNextRecord_(buffer, used, &record) == CUPTI_SUCCESS)
+    write_record(record);
   size_t dropped = 0;
   api.cuptiActivityGetNumDroppedRecords_(context, stream, &dropped);
   if (dropped) spool::event(Json("dropped").add("count", dropped));

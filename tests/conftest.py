@@ -93,7 +93,9 @@ def profile(fake_environment, tmp_path):
 
     def run(source, *flags, status=0, start=True, metrics=FEW_METRICS, **variables):
         program, folder = tmp_path / "program.py", tmp_path / "out.warplens"
-        program.write_text("from gpu import *\n" + "context = start()\n" * start + textwrap.dedent(source))
+        program.write_text(
+            "from gpu import *\n" + "context = start()\n" * start + textwrap.dedent(source)
+        )
         flags = [*flags, *(["--metrics", metrics] if metrics and "--set" not in flags else [])]
         command = ["run", "-f", "-o", folder, *flags, "--", sys.executable, "-S", program]
         done = cli(*command, env=fake_environment | variables)

@@ -72,7 +72,11 @@ def test_a_capture_is_left_alone_and_its_graph_is_traced(profile, mode):
 
 
 def test_a_collective_is_never_counted(profile):
-    run = profile("k = Kernel('ncclDevKernel_AllReduce_Sum_f32')\nfor _ in range(20): k()", "--replay", "kernel")
+    run = profile(
+        "k = Kernel('ncclDevKernel_AllReduce_Sum_f32')\nfor _ in range(20): k()",
+        "--replay",
+        "kernel",
+    )
     assert "ncclDevKernel_AllReduce" in run.warnings["collective"]
 
 
@@ -83,10 +87,9 @@ TIMED = """
     cuda.cuEventElapsedTime_v2(None, event, event)
 """
 WITH_TRITON = """
-    import mmap, pathlib
-    library = pathlib.Path(__file__).with_name("libtriton.so")
-    library.write_text("x")
-    mapped = mmap.mmap(os.open(library, os.O_RDWR), 1)
+    import shutil
+    library = os.path.dirname(__file__) + "/libtriton.so"
+    ctypes.CDLL(shutil.copy(os.environ["LD_LIBRARY_PATH"].split(":")[1] + "/libnvtx_client.so", library))
 """
 
 
@@ -94,7 +97,9 @@ WITH_TRITON = """
 def test_an_autotuners_timed_launches_are_not_counted(profile, mode):
     run = profile(WITH_TRITON + TIMED + "    for _ in range(10): kernel()", "--replay", mode)
     assert complete(run.kernel("candidate"))
-    assert not any(pq.read_table(run.folder / "launches").sort_by("call_ns")["counted"].to_pylist()[:20])
+    assert not any(
+        pq.read_table(run.folder / "launches").sort_by("call_ns")["counted"].to_pylist()[:20]
+    )
     assert run.warnings == {}
 
 

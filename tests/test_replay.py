@@ -20,7 +20,10 @@ def test_kernels_launched_once_get_every_pass_and_memory_is_put_back(profile):
     assert run.output == "3\n"
     assert all(complete(kernel) and kernel.method == "replay" for kernel in run.kernels)
     assert run.kernel("second").metrics["flops_fp64"].value == 8_593_080_320
-    assert (run.kernel("first").launches, run.kernel("first").total_ns) == (1, DURATIONS["copy_coalesced"])
+    assert (run.kernel("first").launches, run.kernel("first").total_ns) == (
+        1,
+        DURATIONS["copy_coalesced"],
+    )
     assert run.warnings == {}
 
 
@@ -36,7 +39,9 @@ def test_a_replay_sees_the_data_of_its_own_launch(profile):
     assert run.kernel("reads_data").metrics["flops_fp64"].value == 8_593_080_320
 
 
-@pytest.mark.parametrize("ending", ["", "cuda.cuMemFree_v2(kernel.cell)", "cuda.cuCtxDestroy_v2(context)"])
+@pytest.mark.parametrize(
+    "ending", ["", "cuda.cuMemFree_v2(kernel.cell)", "cuda.cuCtxDestroy_v2(context)"]
+)
 def test_a_saved_launch_is_replayed_before_its_memory_goes(profile, ending):
     assert complete(profile(f"kernel = Kernel('k')\nkernel()\n{ending}").kernel("k"))
 
@@ -89,7 +94,9 @@ def test_auto_rotates_when_much_memory_is_in_use_and_the_flag_overrides_it(profi
     assert run.kernel("often").method == "rotation"
     assert "4 GiB" in run.kernel("once").uncounted
     assert "--replay kernel" in run.warnings["too-few-launches"]
-    assert all(kernel.method == "replay" for kernel in profile(source, "--replay", "kernel").kernels)
+    assert all(
+        kernel.method == "replay" for kernel in profile(source, "--replay", "kernel").kernels
+    )
 
 
 def test_a_frameworks_kernel_is_replayed_only_when_the_program_ends_small(profile):
@@ -99,7 +106,7 @@ def test_a_frameworks_kernel_is_replayed_only_when_the_program_ends_small(profil
 
 
 def test_a_frameworks_loop_gets_rotation(profile):
-    run = profile(f"kernel = Kernel('{FRAMEWORK_KERNEL}')\nfor _ in range(20): kernel()")
+    run = profile(f"kernel = Kernel('{FRAMEWORK_KERNEL}')\nfor _ in range(50): kernel()")
     assert run.kernels[0].method == "rotation"
 
 
@@ -108,7 +115,11 @@ def cubin_calling(function, kernel):
     names = [b"", b".strtab", b".nv.info." + kernel, kernel, b"quiet", function]
     at = [sum(len(name) + 1 for name in names[:i]) for i in range(len(names))]
     symbols = [struct.pack("<IBBHQQ", at[i], 0x12, 0x10 * (i < 5), 0, 0, 0) for i in (3, 4, 5)]
-    contents = [b"\0".join(names) + b"\0", bytes(24) + b"".join(symbols), struct.pack("<BBHI", 4, 15, 4, 3)]
+    contents = [
+        b"\0".join(names) + b"\0",
+        bytes(24) + b"".join(symbols),
+        struct.pack("<BBHI", 4, 15, 4, 3),
+    ]
     offsets = [64 + sum(map(len, contents[:i])) for i in range(4)]
     sections = b"".join(
         struct.pack("<IIQQQQIIQQ", name, kind, 0, 0, offsets[i], len(contents[i]), 0, 0, 0, 0)

@@ -19,7 +19,12 @@ def test_each_kernel_gets_its_own_counts_and_runs_as_often_as_unprofiled(profile
     )
     assert run.output == "[12, 12]\n"
     fma, copy = run.kernels
-    assert (fma.name, fma.method, fma.launches, fma.timed_launches) == ("fma_chain<double>", "rotation", 12, 9)
+    assert (fma.name, fma.method, fma.launches, fma.timed_launches) == (
+        "fma_chain<double>",
+        "rotation",
+        12,
+        9,
+    )
     assert fma.total_ns == 12 * DURATIONS["fma_chain<double>"]
     assert fma.metrics["flops_fp64"].value == 8_593_080_320
     assert copy.metrics["flops_fp64"].value == 0
@@ -45,7 +50,10 @@ def test_an_argument_that_predicts_duration_splits_a_shape(profile, mode):
     large, small = run.kernels
     assert large.launches + small.launches == 100
     assert large.variant == f"argument byte 8 = {DURATIONS['fma_chain<double>']}"
-    assert (large.metrics["flops_fp64"].value, small.metrics["flops_fp64"].value) == (8_593_080_320, 0)
+    assert (large.metrics["flops_fp64"].value, small.metrics["flops_fp64"].value) == (
+        8_593_080_320,
+        0,
+    )
     assert complete(large) and complete(small)
     assert not large.metrics["flops_fp64"].suspect
 
@@ -60,7 +68,10 @@ def test_a_position_that_predicts_duration_splits_a_shape(profile):
         """,
         *ROTATE,
     )
-    assert [(k.launches, k.metrics["flops_fp64"].value) for k in run.kernels] == [(80, 8_593_080_320), (40, 0)]
+    assert [(k.launches, k.metrics["flops_fp64"].value) for k in run.kernels] == [
+        (80, 8_593_080_320),
+        (40, 0),
+    ]
 
 
 def test_a_step_number_does_not_split_a_shape(profile):

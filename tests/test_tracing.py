@@ -20,9 +20,17 @@ def test_every_launch_copy_and_memset_is_recorded(profile):
     )
     often, once = run.kernels
     assert (often.name, often.signature) == ("copy", "copy(float const*, float*)")
-    assert (often.launches, often.grid, often.block, often.registers) == (20_000, (1024, 1, 1), (256, 1, 1), 16)
+    assert (often.launches, often.grid, often.block, often.registers) == (
+        20_000,
+        (1024, 1, 1),
+        (256, 1, 1),
+        16,
+    )
     assert (once.grid, once.mean_ns, once.metrics) == ((7, 1, 1), DURATIONS["copy_coalesced"], {})
-    assert [(t.kind, t.bytes) for t in run.profile.processes[0].transfers] == [("device-to-host", 4), ("memset", 4)]
+    assert [(t.kind, t.bytes) for t in run.profile.processes[0].transfers] == [
+        ("device-to-host", 4),
+        ("memset", 4),
+    ]
     assert pq.read_table(run.folder / "launches").num_rows == 20_001
     assert run.warnings == {}
 
@@ -35,7 +43,9 @@ def test_nvtx_ranges_of_every_kind_are_recorded(profile):
         nvtx.pop()
         nvtx.other_kinds_of_range()
     """
-    names = pq.read_table(profile(source, *TRACE, start=False).folder / "ranges")["name"].to_pylist()
+    names = pq.read_table(profile(source, *TRACE, start=False).folder / "ranges")[
+        "name"
+    ].to_pylist()
     assert names == ['before "CUDA"\n\ufffd', "wide é", "registered"]
 
 
@@ -97,7 +107,10 @@ def test_child_processes_are_followed_and_a_fork_is_inert(profile):
         subprocess.run([sys.executable, "-c", "from gpu import *; start(); Kernel('child')()"], check=True)
         """
     )
-    assert sorted((k.name, k.launches, complete(k)) for k in run.kernels) == [("child", 1, True), ("parent", 1, True)]
+    assert sorted((k.name, k.launches, complete(k)) for k in run.kernels) == [
+        ("child", 1, True),
+        ("parent", 1, True),
+    ]
     assert len(run.profile.processes) == 2
 
 
@@ -113,7 +126,10 @@ TWO_CONTEXTS = """
 @pytest.mark.parametrize("mode", ["auto", "rotate"])
 def test_each_device_is_counted(profile, mode):
     run = profile(TWO_CONTEXTS.format(device=1), "--replay", mode)
-    assert sorted((k.device, k.launches, complete(k)) for k in run.kernels) == [(0, 30, True), (1, 30, True)]
+    assert sorted((k.device, k.launches, complete(k)) for k in run.kernels) == [
+        (0, 30, True),
+        (1, 30, True),
+    ]
 
 
 def test_two_contexts_take_turns_on_one_device(profile):
@@ -139,7 +155,9 @@ def test_a_killed_program_leaves_what_was_flushed(profile):
     assert "incomplete" in run.warnings
 
 
-@pytest.mark.parametrize(("start", "words"), [(True, "after it started CUDA"), (False, "no CUDA work")])
+@pytest.mark.parametrize(
+    ("start", "words"), [(True, "after it started CUDA"), (False, "no CUDA work")]
+)
 def test_a_program_without_cuda_work_is_reported_as_such(profile, start, words):
     run = profile("pass", start=start)
     assert words in run.warnings["no-cuda-work"]

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from warplens.errors import WarplensError
-from warplens.model.profile import Kernel, Measurement, Profile
+from warplens.model.profile import Finding, Kernel, Measurement, Profile
 
-__all__ = ["Kernel", "Measurement", "Profile", "WarplensError", "open"]
+__all__ = ["Finding", "Kernel", "Measurement", "Profile", "WarplensError", "open"]
 
 
 def open(path: str | os.PathLike[str]) -> Profile:
     """Read a saved profile. This needs no GPU. Raises WarplensError if it cannot be read."""
-    from warplens.model import store
+    from warplens.opening import open_profile
 
-    return store.read(Path(path))
+    return open_profile([Path(path)])

@@ -50,11 +50,12 @@ constexpr size_t kRecordBytes = 256;
 const std::map<CUpti_CallbackId, const char*>& callback_names() {
 #define NAME(name) {CUPTI_DRIVER_TRACE_CBID_##name, #name}
   static auto& names = *new std::map<CUpti_CallbackId, const char*>{
-      NAME(cuLaunchKernel), NAME(cuLaunchKernelEx), NAME(cuGraphLaunch), NAME(cuStreamBeginCapture_v2),
-      NAME(cuStreamEndCapture), NAME(cuMemAlloc_v2), NAME(cuMemHostAlloc), NAME(cuMemFree_v2),
-      NAME(cuMemcpyDtoH_v2), NAME(cuMemsetD32_v2), NAME(cuIpcGetMemHandle), NAME(cuEventCreate),
-      NAME(cuEventRecord), NAME(cuEventElapsedTime_v2), NAME(cuProfilerStart), NAME(cuProfilerStop),
-      NAME(cuCtxDestroy_v2)};
+      NAME(cuLaunchKernel),          NAME(cuLaunchKernelEx),      NAME(cuGraphLaunch),
+      NAME(cuStreamBeginCapture_v2), NAME(cuStreamEndCapture),    NAME(cuMemAlloc_v2),
+      NAME(cuMemHostAlloc),          NAME(cuMemFree_v2),          NAME(cuMemcpyDtoH_v2),
+      NAME(cuMemsetD32_v2),          NAME(cuIpcGetMemHandle),     NAME(cuEventCreate),
+      NAME(cuEventRecord),           NAME(cuEventElapsedTime_v2), NAME(cuProfilerStart),
+      NAME(cuProfilerStop),          NAME(cuCtxDestroy_v2)};
   return names;
 }
 
@@ -71,19 +72,19 @@ CUptiResult injected(const char* function) {
 #define ENTER()                        \
   std::lock_guard lock(fake::mutex()); \
   if (CUptiResult failure = injected(__func__)) return failure
-#define ENTER_PROFILER(type)                                                        \
-  ENTER();                                                                          \
+#define ENTER_PROFILER(type)                                                         \
+  ENTER();                                                                           \
   REQUIRE(p->structSize == type##_STRUCT_SIZE && !p->pPriv, "bad parameter struct"); \
   REQUIRE(state.profiler_ready, "the profiler is not initialised")
 
-#define HOST(function, ...)                                                                       \
-  [&] {                                                                                           \
-    static void* library = dlopen("libnvperf_host.so", RTLD_LAZY | RTLD_NOLOAD);                  \
-    REQUIRE(library, "the host library was not loaded by path");                                  \
-    function##_Params params{function##_Params_STRUCT_SIZE, nullptr, __VA_ARGS__};                \
-    auto status = reinterpret_cast<decltype(&function)>(dlsym(library, #function))(&params);      \
-    REQUIRE(status == NVPA_STATUS_SUCCESS, #function);                                            \
-    return params;                                                                                \
+#define HOST(function, ...)                                                                  \
+  [&] {                                                                                      \
+    static void* library = dlopen("libnvperf_host.so", RTLD_LAZY | RTLD_NOLOAD);             \
+    REQUIRE(library, "the host library was not loaded by path");                             \
+    function##_Params params{function##_Params_STRUCT_SIZE, nullptr, __VA_ARGS__};           \
+    auto status = reinterpret_cast<decltype(&function)>(dlsym(library, #function))(&params); \
+    REQUIRE(status == NVPA_STATUS_SUCCESS, #function);                                       \
+    return params;                                                                           \
   }()
 
 const uint8_t* recording() {
@@ -126,7 +127,8 @@ void add_record(const Record& record) {
     state.request(&state.buffer, &state.size, &most);
     state.used = 0;
   }
-  REQUIRE(state.buffer && !state.buffer[state.used], "a buffer was refused, or promised zeroed and is not");
+  REQUIRE(state.buffer && !state.buffer[state.used],
+          "a buffer was refused, or promised zeroed and is not");
   static_assert(sizeof record <= kRecordBytes);
   std::memcpy(state.buffer + state.used, &record, sizeof record);
   state.used += kRecordBytes;
@@ -140,28 +142,34 @@ bool follows(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
 }  // namespace
 
 void fake::api_callback(CUpti_CallbackId id, CUpti_CallbackData& data) {
-  if (follows(CUPTI_CB_DOMAIN_DRIVER_API, id)) state.callback(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  if (follows(CUPTI_CB_DOMAIN_DRIVER_API, id))
+    state.callback(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 }
 
 void fake::resource_callback(CUpti_CallbackIdResource id, CUcontext context, void* descriptor) {
   CUpti_ResourceData data{context, {}, descriptor};
   in_restricted_callback = true;
-  if (follows(CUPTI_CB_DOMAIN_RESOURCE, id)) state.callback(nullptr, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+  if (follows(CUPTI_CB_DOMAIN_RESOURCE, id))
+    state.callback(nullptr, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
   in_restricted_callback = false;
 }
 
 void fake::context_ends(CUcontext context) {
-  REQUIRE(state.sessions[context->device].context != context, "a context ended with its session open");
+  REQUIRE(state.sessions[context->device].context != context,
+          "a context ended with its session open");
 }
 
 bool fake::count(const Work& work, uint32_t duration_ns) {
   Session& session = state.sessions[work.context->device];
   if (!session.enabled) return false;
-  REQUIRE(session.owner == std::this_thread::get_id(), "another thread's kernel leaked into a count");
+  REQUIRE(session.owner == std::this_thread::get_id(),
+          "another thread's kernel leaked into a count");
   REQUIRE(!gpu_busy(), "another stream's kernel leaked into a count");
   REQUIRE(!work.graph, "a graph was launched under counters");
-  REQUIRE(work.function->name.find("nccl") == std::string::npos, "deadlock: a collective was serialised");
-  REQUIRE(!state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "tracing was on during a counted launch");
+  REQUIRE(work.function->name.find("nccl") == std::string::npos,
+          "deadlock: a collective was serialised");
+  REQUIRE(!state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL),
+          "tracing was on during a counted launch");
   session.ranges.push_back(range_lasting(duration_ns));
   return true;
 }
@@ -174,13 +182,15 @@ void fake::trace_kernel(const Work& work, uint64_t start, uint64_t end) {
   k.deviceId = k.contextId = work.context->device;
   k.streamId = reinterpret_cast<uintptr_t>(work.config.hStream);
   k.gridX = work.config.gridDimX, k.gridY = work.config.gridDimY, k.gridZ = work.config.gridDimZ;
-  k.blockX = work.config.blockDimX, k.blockY = work.config.blockDimY, k.blockZ = work.config.blockDimZ;
+  k.blockX = work.config.blockDimX, k.blockY = work.config.blockDimY,
+  k.blockZ = work.config.blockDimZ;
   k.dynamicSharedMemory = work.config.sharedMemBytes, k.registersPerThread = 16;
   add_record(k);
 }
 
 void fake::trace_transfer(CUpti_ActivityKind kind, uint64_t bytes, uint64_t start, uint64_t end) {
-  for (auto& [device, session] : state.sessions) REQUIRE(!session.enabled, "a copy leaked into a count");
+  for (auto& [device, session] : state.sessions)
+    REQUIRE(!session.enabled, "a copy leaked into a count");
   auto add = [&](auto record) {
     record.kind = kind, record.bytes = bytes, record.start = start, record.end = end;
     add_record(record);
@@ -199,10 +209,11 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
-  *name = result == CUPTI_ERROR_HARDWARE_BUSY                        ? "CUPTI_ERROR_HARDWARE_BUSY"
-          : result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES            ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
-          : result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
-                                                                     : "CUPTI_ERROR_UNKNOWN";
+  *name = result == CUPTI_ERROR_HARDWARE_BUSY             ? "CUPTI_ERROR_HARDWARE_BUSY"
+          : result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
+          : result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+              ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
+              : "CUPTI_ERROR_UNKNOWN";
   return CUPTI_SUCCESS;
 }
 
@@ -213,7 +224,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback,
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
   ENTER();
   state.followed.insert({domain, id});
   return CUPTI_SUCCESS;
@@ -252,9 +264,15 @@ CUptiResult cuptiActivityFlushAll(uint32_t) {
   return deliver(), CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
-CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) { return CUPTI_SUCCESS; }
-CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count) { return *count = 0, CUPTI_SUCCESS; }
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) {
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) {
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count) {
+  return *count = 0, CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) {
   ENTER();
@@ -264,7 +282,8 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) {
 
 CUptiResult cuptiProfilerDeviceSupported(CUpti_Profiler_DeviceSupported_Params* p) {
   ENTER_PROFILER(CUpti_Profiler_DeviceSupported_Params);
-  p->sli = p->vGpu = p->confidentialCompute = p->cmp = p->wsl = CUPTI_PROFILER_CONFIGURATION_SUPPORTED;
+  p->sli = p->vGpu = p->confidentialCompute = p->cmp = p->wsl =
+      CUPTI_PROFILER_CONFIGURATION_SUPPORTED;
   bool too_old = variable("FAKE_OLD_DEVICE") == std::to_string(p->cuDevice);
   p->isSupported = p->architecture = too_old ? CUPTI_PROFILER_CONFIGURATION_UNSUPPORTED : p->sli;
   return CUPTI_SUCCESS;
@@ -279,24 +298,29 @@ CUptiResult cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailab
   ENTER();
   std::ifstream file(variable("FAKE_AVAILABILITY"), std::ios::binary);
   std::string image(std::istreambuf_iterator<char>(file), {});
-  if (p->pCounterAvailabilityImage) std::memcpy(p->pCounterAvailabilityImage, image.data(), image.size());
+  if (p->pCounterAvailabilityImage)
+    std::memcpy(p->pCounterAvailabilityImage, image.data(), image.size());
   return p->counterAvailabilityImageSize = image.size(), CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiProfilerCounterDataImageCalculateSize(CUpti_Profiler_CounterDataImage_CalculateSize_Params* p) {
+CUptiResult cuptiProfilerCounterDataImageCalculateSize(
+    CUpti_Profiler_CounterDataImage_CalculateSize_Params* p) {
   ENTER_PROFILER(CUpti_Profiler_CounterDataImage_CalculateSize_Params);
   auto& o = *p->pOptions;
-  p->counterDataImageSize = HOST(NVPW_CounterData_CalculateCounterDataImageCopySize, o.pCounterDataPrefix,
-                                 o.counterDataPrefixSize, o.maxNumRanges, o.maxNumRangeTreeNodes,
-                                 o.maxRangeNameLength, recording(), 0).copyDataImageCounterSize;
+  p->counterDataImageSize = HOST(NVPW_CounterData_CalculateCounterDataImageCopySize,
+                                 o.pCounterDataPrefix, o.counterDataPrefixSize, o.maxNumRanges,
+                                 o.maxNumRangeTreeNodes, o.maxRangeNameLength, recording(), 0)
+                                .copyDataImageCounterSize;
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiProfilerCounterDataImageInitialize(CUpti_Profiler_CounterDataImage_Initialize_Params* p) {
+CUptiResult cuptiProfilerCounterDataImageInitialize(
+    CUpti_Profiler_CounterDataImage_Initialize_Params* p) {
   ENTER_PROFILER(CUpti_Profiler_CounterDataImage_Initialize_Params);
   auto& o = *p->pOptions;
-  HOST(NVPW_CounterData_InitializeCounterDataImageCopy, o.pCounterDataPrefix, o.counterDataPrefixSize, o.maxNumRanges,
-       o.maxNumRangeTreeNodes, o.maxRangeNameLength, recording(), p->pCounterDataImage);
+  HOST(NVPW_CounterData_InitializeCounterDataImageCopy, o.pCounterDataPrefix,
+       o.counterDataPrefixSize, o.maxNumRanges, o.maxNumRangeTreeNodes, o.maxRangeNameLength,
+       recording(), p->pCounterDataImage);
   state.layouts[p->pCounterDataImage] = {p->counterDataImageSize, o.maxNumRanges};
   return CUPTI_SUCCESS;
 }
@@ -304,7 +328,8 @@ CUptiResult cuptiProfilerCounterDataImageInitialize(CUpti_Profiler_CounterDataIm
 CUptiResult cuptiProfilerCounterDataImageCalculateScratchBufferSize(
     CUpti_Profiler_CounterDataImage_CalculateScratchBufferSize_Params* p) {
   ENTER_PROFILER(CUpti_Profiler_CounterDataImage_CalculateScratchBufferSize_Params);
-  return p->counterDataScratchBufferSize = 40 * state.layouts.at(p->pCounterDataImage).ranges, CUPTI_SUCCESS;
+  return p->counterDataScratchBufferSize = 40 * state.layouts.at(p->pCounterDataImage).ranges,
+         CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiProfilerCounterDataImageInitializeScratchBuffer(
@@ -320,7 +345,8 @@ CUptiResult cuptiProfilerBeginSession(CUpti_Profiler_BeginSession_Params* p) {
   Session& session = state.sessions[p->ctx->device];
   if (session.context) return CUPTI_ERROR_HARDWARE_BUSY;
   session = {};
-  session.context = p->ctx, session.image = p->pCounterDataImage, session.capacity = p->counterDataImageSize;
+  session.context = p->ctx, session.image = p->pCounterDataImage,
+  session.capacity = p->counterDataImageSize;
   return CUPTI_SUCCESS;
 }
 
@@ -332,7 +358,7 @@ CUptiResult cuptiProfilerEndSession(CUpti_Profiler_EndSession_Params* p) {
 
 CUptiResult cuptiProfilerSetConfig(CUpti_Profiler_SetConfig_Params* p) {
   ENTER_PROFILER(CUpti_Profiler_SetConfig_Params);
-  REQUIRE(!session_of(p->ctx).in_pass && p->configSize, "a config was set inside a pass");
+  REQUIRE(!session_of(p->ctx).configured && p->configSize, "crash: a config was set over another");
   return session_of(p->ctx).configured = true, CUPTI_SUCCESS;
 }
 
@@ -345,7 +371,8 @@ CUptiResult cuptiProfilerBeginPass(CUpti_Profiler_BeginPass_Params* p) {
   ENTER_PROFILER(CUpti_Profiler_BeginPass_Params);
   Session& session = session_of(p->ctx);
   REQUIRE(session.configured && !session.in_pass, "a pass began out of order");
-  REQUIRE(state.layouts.at(session.image).size <= session.capacity, "the image outgrew the session's");
+  REQUIRE(state.layouts.at(session.image).size <= session.capacity,
+          "the image outgrew the session's");
   REQUIRE(!fake::gpu_busy() && !fake::capturing(), "deadlock: a pass began on a busy GPU");
   return session.in_pass = true, CUPTI_SUCCESS;
 }
@@ -356,13 +383,16 @@ CUptiResult cuptiProfilerEndPass(CUpti_Profiler_EndPass_Params* p) {
   REQUIRE(session.in_pass && !session.enabled, "a pass ended out of order");
   REQUIRE(!fake::gpu_busy() && !fake::capturing(), "deadlock: a pass ended on a busy GPU");
   REQUIRE(session.ranges.size() <= state.layouts.at(session.image).ranges, "ranges were dropped");
-  if (!variable("FAKE_LOSE_A_RANGE").empty() && !session.ranges.empty()) session.ranges.erase(session.ranges.begin());
-  auto* combiner = HOST(NVPW_CounterDataCombiner_Create, session.image, nullptr).pCounterDataCombiner;
+  if (!variable("FAKE_LOSE_A_RANGE").empty() && !session.ranges.empty())
+    session.ranges.erase(session.ranges.begin());
+  auto* combiner =
+      HOST(NVPW_CounterDataCombiner_Create, session.image, nullptr).pCounterDataCombiner;
   for (size_t i = 0; i < session.ranges.size(); ++i) {
     std::string name = std::to_string(i);
     const char* names[] = {name.c_str()};
     size_t index = HOST(NVPW_CounterDataCombiner_CreateRange, combiner, 1, names, 0).rangeIndexDst;
-    HOST(NVPW_CounterDataCombiner_AccumulateIntoRange, combiner, index, 1, recording(), session.ranges[i], 1);
+    HOST(NVPW_CounterDataCombiner_AccumulateIntoRange, combiner, index, 1, recording(),
+         session.ranges[i], 1);
   }
   HOST(NVPW_CounterDataCombiner_Destroy, combiner);
   session.ranges.clear();
@@ -372,7 +402,8 @@ CUptiResult cuptiProfilerEndPass(CUpti_Profiler_EndPass_Params* p) {
 CUptiResult cuptiProfilerEnableProfiling(CUpti_Profiler_EnableProfiling_Params* p) {
   ENTER_PROFILER(CUpti_Profiler_EnableProfiling_Params);
   Session& session = session_of(p->ctx);
-  REQUIRE(session.in_pass && !session.enabled && !fake::capturing(), "profiling was enabled out of order");
+  REQUIRE(session.in_pass && !session.enabled && !fake::capturing(),
+          "profiling was enabled out of order");
   return session.enabled = true, session.owner = std::this_thread::get_id(), CUPTI_SUCCESS;
 }
 

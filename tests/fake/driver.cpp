@@ -37,7 +37,8 @@ uint64_t setting(const char* name, uint64_t otherwise) {
 template <class Parameters, class Body>
 CUresult call(CUpti_CallbackId id, Parameters parameters, Body body, const char* symbol = nullptr) {
   CUresult result = CUDA_SUCCESS;
-  CUpti_CallbackData data{CUPTI_API_ENTER, "", &parameters, &result, symbol, current, 0, nullptr, ++correlation};
+  CUpti_CallbackData data{CUPTI_API_ENTER, "", &parameters, &result,      symbol,
+                          current,         0,  nullptr,     ++correlation};
   fake::api_callback(id, data);
   {
     std::lock_guard lock(fake::mutex());
@@ -61,7 +62,8 @@ void execute(const Work& work) {
   ++cell->runs;
   fake::trace_kernel(work, gpu.clock, gpu.clock + duration);
   if (work.function->role == CUfunc_st::kPartner) {
-    for (const Work& waiter : gpu.waiting) fake::trace_kernel(waiter, gpu.clock - 10, gpu.clock + duration);
+    for (const Work& waiter : gpu.waiting)
+      fake::trace_kernel(waiter, gpu.clock - 10, gpu.clock + duration);
     gpu.waiting.clear();
     gpu.changed.notify_all();
   }
@@ -70,7 +72,8 @@ void execute(const Work& work) {
 
 CUresult launch(CUfunction function, const CUlaunchConfig& config, void** parameters, uint32_t id) {
   if (!config.gridDimX) return CUDA_ERROR_INVALID_VALUE;
-  KernelArguments arguments{*static_cast<Cell**>(parameters[0]), *static_cast<uint32_t*>(parameters[1]),
+  KernelArguments arguments{*static_cast<Cell**>(parameters[0]),
+                            *static_cast<uint32_t*>(parameters[1]),
                             *static_cast<uint32_t*>(parameters[2])};
   Work work{current, function, config, arguments, id, 0};
   if (config.hStream && config.hStream == gpu.captured) {
@@ -107,7 +110,9 @@ bool fake::capturing() { return gpu.captured; }
 
 extern "C" {
 
-CUfunction fakeFunction(const char* name, int role) { return new CUfunc_st{name, CUfunc_st::Role(role)}; }
+CUfunction fakeFunction(const char* name, int role) {
+  return new CUfunc_st{name, CUfunc_st::Role(role)};
+}
 
 void fakeLoadModule(const char* image, size_t size) {
   CUpti_ModuleResourceData module{1, size, image};
@@ -124,15 +129,22 @@ CUresult cuInit(unsigned) {
   if (const char* path = std::getenv("CUDA_INJECTION64_PATH")) {
     void* library = dlopen(path, RTLD_NOW);
     REQUIRE(library, dlerror());
-    REQUIRE(reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))() == 1, "injection failed");
+    REQUIRE(reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))() == 1,
+            "injection failed");
   }
   return CUDA_SUCCESS;
 }
 
-CUresult cuDriverGetVersion(int* version) { return *version = setting("FAKE_DRIVER", 13000), CUDA_SUCCESS; }
-CUresult cuGetErrorName(CUresult, const char** name) { return *name = "CUDA_ERROR_FAKE", CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int* version) {
+  return *version = setting("FAKE_DRIVER", 13000), CUDA_SUCCESS;
+}
+CUresult cuGetErrorName(CUresult, const char** name) {
+  return *name = "CUDA_ERROR_FAKE", CUDA_SUCCESS;
+}
 CUresult cuDeviceGetCount(int* count) { return *count = 2, CUDA_SUCCESS; }
-CUresult cuDeviceGetName(char* name, int, CUdevice) { return std::strcpy(name, "Fake H200"), CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int, CUdevice) {
+  return std::strcpy(name, "Fake H200"), CUDA_SUCCESS;
+}
 CUresult cuCtxGetDevice(CUdevice* device) { return *device = current->device, CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
 CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current, CUDA_SUCCESS; }
@@ -141,7 +153,9 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   return *function = reinterpret_cast<CUfunction>(kernel), CUDA_SUCCESS;
 }
 // As with the CUDA 13 runtime, launches carry a CUkernel.
-CUresult cuFuncGetParamInfo(CUfunction, size_t, size_t*, size_t*) { return CUDA_ERROR_INVALID_HANDLE; }
+CUresult cuFuncGetParamInfo(CUfunction, size_t, size_t*, size_t*) {
+  return CUDA_ERROR_INVALID_HANDLE;
+}
 
 CUresult cuKernelGetParamInfo(CUkernel, size_t index, size_t* offset, size_t* size) {
   if (index > 2) return CUDA_ERROR_INVALID_VALUE;
@@ -165,7 +179,8 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
 
 CUresult cuPointerGetAttribute(void*, CUpointer_attribute, CUdeviceptr address) {
   std::lock_guard lock(fake::mutex());
-  return gpu.allocations.count(reinterpret_cast<char*>(address)) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  return gpu.allocations.count(reinterpret_cast<char*>(address)) ? CUDA_SUCCESS
+                                                                 : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuCtxSynchronize() {
@@ -184,29 +199,37 @@ CUresult cuCtxDestroy(CUcontext context) {
   });
 }
 
-CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-                        unsigned shared, CUstream stream, void** parameters, void** extra) {
-  auto body = [&](uint32_t id) { return launch(f, {gx, gy, gz, bx, by, bz, shared, stream, nullptr, 0}, parameters, id); };
-  return CALL(cuLaunchKernel, {f, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra}, body, f->name.c_str());
+CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                        unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                        void** parameters, void** extra) {
+  auto body = [&](uint32_t id) {
+    return launch(f, {gx, gy, gz, bx, by, bz, shared, stream, nullptr, 0}, parameters, id);
+  };
+  return CALL(cuLaunchKernel, {f, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra}, body,
+              f->name.c_str());
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** parameters, void** extra) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** parameters,
+                          void** extra) {
   auto body = [&](uint32_t id) { return launch(f, *config, parameters, id); };
   return CALL(cuLaunchKernelEx, {config, f, parameters, extra}, body, f->name.c_str());
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   std::lock_guard lock(fake::mutex());
-  *status = stream && stream == gpu.captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  *status = stream && stream == gpu.captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                             : CU_STREAM_CAPTURE_STATUS_NONE;
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-  return CALL(cuStreamBeginCapture_v2, {stream, mode}, [&](uint32_t) { return gpu.captured = stream, CUDA_SUCCESS; });
+  return CALL(cuStreamBeginCapture_v2, {stream, mode},
+              [&](uint32_t) { return gpu.captured = stream, CUDA_SUCCESS; });
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  return CALL(cuStreamEndCapture, {stream, graph}, [&](uint32_t) { return gpu.captured = nullptr, CUDA_SUCCESS; });
+  return CALL(cuStreamEndCapture, {stream, graph},
+              [&](uint32_t) { return gpu.captured = nullptr, CUDA_SUCCESS; });
 }
 
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
@@ -225,7 +248,9 @@ CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  auto body = [&](uint32_t) { return gpu.allocations.erase(reinterpret_cast<char*>(address)), CUDA_SUCCESS; };
+  auto body = [&](uint32_t) {
+    return gpu.allocations.erase(reinterpret_cast<char*>(address)), CUDA_SUCCESS;
+  };
   return CALL(cuMemFree_v2, {address}, body);
 }
 
@@ -248,11 +273,16 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
-  return CALL(cuEventCreate, {event, flags}, [&](uint32_t) { return *event = CUevent(new char), CUDA_SUCCESS; });
+  return CALL(cuEventCreate, {event, flags},
+              [&](uint32_t) { return *event = CUevent(new char), CUDA_SUCCESS; });
 }
 
-CUresult cuEventRecord(CUevent event, CUstream stream) { return CALL(cuEventRecord, {event, stream}, nothing); }
-CUresult cuEventElapsedTime(float* ms, CUevent a, CUevent b) { return CALL(cuEventElapsedTime_v2, {ms, a, b}, nothing); }
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return CALL(cuEventRecord, {event, stream}, nothing);
+}
+CUresult cuEventElapsedTime(float* ms, CUevent a, CUevent b) {
+  return CALL(cuEventElapsedTime_v2, {ms, a, b}, nothing);
+}
 CUresult cuProfilerStart() { return call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, 0, nothing); }
 CUresult cuProfilerStop() { return call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, 0, nothing); }
 

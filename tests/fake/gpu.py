@@ -48,7 +48,11 @@ class Kernel:
         self.cell = cell or allocate()
 
     def __call__(self, duration=None, step=0, grid=1024, stream=None):
-        values = self.cell, c_uint32(self.duration if duration is None else duration), c_uint32(step)
+        values = (
+            self.cell,
+            c_uint32(self.duration if duration is None else duration),
+            c_uint32(step),
+        )
         parameters = (c_void_p * 3)(*map(ctypes.addressof, values))
         return cuda.cuLaunchKernel(self.handle, grid, 1, 1, 256, 1, 1, 0, stream, parameters, None)
 

@@ -1,13 +1,36 @@
-"""What a profile's numbers mean: derived metrics, and which values to distrust."""
+"""What a profile's numbers mean: derived metrics, doubts, verdicts and advice."""
 
+from collections.abc import Iterable
+
+from warplens.analysis.advice import program_advice
+from warplens.analysis.bound import find_bound
 from warplens.analysis.derive import derive_metrics
-from warplens.analysis.trust import mark_suspects
-from warplens.model.profile import Kernel, Process
+from warplens.analysis.findings import find_findings
+from warplens.analysis.occupancy import add_launch_metrics
+from warplens.model.profile import Kernel, Process, Profile
 
 
-def analyse(kernels: list[Kernel], process: Process) -> None:
+def analyse(kernels: list[Kernel], process: Process, requested: Iterable[str] = ()) -> None:
     """Add to one process's kernels whatever follows from the values that they hold."""
+    devices, requested = {device.index: device for device in process.devices}, list(requested)
     for kernel in kernels:
-        mark_suspects(kernel)
-        derive_metrics(kernel)
-        mark_suspects(kernel)
+        device = devices.get(kernel.device)
+        if device and kernel.metrics:
+            add_launch_metrics(kernel, device)
+        derive_metrics(kernel, device.chip if device else None, requested)
+        kernel.bound = find_bound(kernel)
+        kernel.findings = find_findings(kernel, device)
+
+
+def add_advice(profile: Profile) -> Profile:
+    profile.advice = program_advice(profile)
+    return profile
+
+
+def analyse_profile(profile: Profile, requested: Iterable[str] = ()) -> Profile:
+    names = [*profile.requested, *requested]
+    for process in profile.processes:
+        analyse(
+            [kernel for kernel in profile.kernels if kernel.process == process.id], process, names
+        )
+    return add_advice(profile)

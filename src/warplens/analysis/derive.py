@@ -1,33 +1,79 @@
 """Our metrics, from NVIDIA's."""
 
-from warplens.metrics.definitions import Metric, definitions
+import functools
+import math
+from collections.abc import Iterable
+
+from warplens.analysis.trust import checked
+from warplens.metrics.definitions import Metric, Way, definitions
 from warplens.model.profile import Kernel, Measurement
 
 
-def derive_metrics(kernel: Kernel) -> None:
-    """Add each of our metrics whose inputs the kernel has, or has a reason for lacking."""
-    ours, metrics = definitions().metrics, kernel.metrics
+@functools.cache
+def _always_derived() -> list[str]:
+    known = definitions()
+    in_sections = {name for section in known.sections.values() for name in section.metrics}
+    return [m.name for m in known.metrics.values() if not m.on_request or m.name in in_sections]
+
+
+def derive_metrics(kernel: Kernel, chip: str | None, requested: Iterable[str] = ()) -> None:
+    """Check the kernel's values, and add each of our metrics whose inputs it has or has a reason
+    to lack.
+    """
+    if not kernel.metrics:
+        return
+    ours = definitions().metrics
+    metrics = kernel.metrics = {
+        name: checked(name, m, kernel) for name, m in kernel.metrics.items()
+    }
     tried: set[str] = set()
 
-    def available(name: str) -> bool:
+    def has_value(name: str) -> bool:
+        return listed(name) and metrics[name].value is not None
+
+    def listed(name: str) -> bool:
         if name not in metrics and name in ours and name not in tried:
             tried.add(name)
-            if formula := ours[name].formula_for(available):
-                metrics[name] = _evaluate(ours[name], formula, metrics)
+            metric = ours[name]
+            if way := metric.way_for(chip, listed):
+                # A later formula must not stand in for one that is undefined, only for a missing
+                # one.
+                if not all(map(has_value, way.formula.inputs)) and not _undefined(way, metrics):
+                    way = metric.way_for(chip, has_value) or way
+                metrics[name] = checked(name, _evaluate(metric, way, metrics), kernel)
         return name in metrics
 
-    for name in ours:
-        available(name)
+    for name in (*_always_derived(), *requested):
+        listed(name)
 
 
-def _evaluate(metric: Metric, formula, metrics: dict[str, Measurement]) -> Measurement:
-    inputs = {name: metrics[name] for name in formula.inputs}
-    if missing := next((m.missing for m in inputs.values() if m.value is None), None):
-        return Measurement(value=None, unit=metric.unit, missing=missing)
+def _undefined(way: Way, metrics: dict[str, Measurement]) -> bool:
+    ours = definitions().metrics
+    return any(
+        name in ours and metrics[name].missing == ours[name].undefined
+        for name in way.formula.inputs
+    )
+
+
+def _evaluate(metric: Metric, way: Way, metrics: dict[str, Measurement]) -> Measurement:
+    inputs = [metrics[name] for name in way.formula.inputs]
+    values = {
+        n: m.value for n, m in zip(way.formula.inputs, inputs, strict=True) if m.value is not None
+    }
+    if len(values) < len(inputs):
+        reason = next(m.missing for m in inputs if m.value is None)
+        return Measurement(value=None, unit=metric.unit, missing=reason)
     try:
-        value = formula.evaluate({name: m.value for name, m in inputs.items() if m.value is not None})
-    except ZeroDivisionError:
+        value = way.formula.evaluate(values)
+    except (ZeroDivisionError, OverflowError, ValueError):
+        value = math.nan
+    if not math.isfinite(value):
         return Measurement(value=None, unit=metric.unit, missing=metric.undefined)
-    suspect = next((m.suspect for m in inputs.values() if m.suspect), None)
-    sources = {m.source for m in inputs.values()} - {"derived"}
-    return Measurement(value=value, unit=metric.unit, source=sources.pop() if len(sources) == 1 else "derived", suspect=suspect)
+    sources = {m.source for m in inputs}
+    return Measurement(
+        value=value,
+        unit=metric.unit,
+        source=sources.pop() if len(sources) == 1 else "derived",
+        suspect=next((m.suspect for m in inputs if m.suspect), None),
+        estimate=way.estimate or next((m.estimate for m in inputs if m.estimate), None),
+    )

@@ -1,11 +1,71 @@
-"""Marking values that cannot be right. They are never clamped."""
+"""Marking values that cannot be trusted. They are never clamped, and no finding rests on them."""
 
 import dataclasses
+import functools
+import re
 
-from warplens.model.profile import Kernel
+from warplens.metrics.definitions import definitions
+from warplens.model.profile import Kernel, Measurement
+from warplens.model.units import format_exact
+
+SHORTEST_TRUSTED_NS = 10_000
+_ROUNDING = 1.0005
+
+# NVIDIA's other percentages are quotients that may well exceed 100.
+_MOST_BY_PATTERN = (
+    (re.compile(r"pct_of_peak|(hit_rate|_uniform|per_sector\w*|_pct)(\.pct)?$"), "%", 100),
+    (re.compile(r"thread_inst_executed\w*_per_inst_executed\.ratio$"), None, 32),
+)
+_DEPENDS_ON_TIME = re.compile(
+    r"pct_of_peak|per_second|per_cycle|per_issue_active|hit_rate|cycles_(active|elapsed)\.\w+$"
+)
+_TOO_SHORT = (
+    "the kernel takes under 10 us, so start-up and the edges of the count weigh on this value"
+)
 
 
-def mark_suspects(kernel: Kernel) -> None:
-    for name, m in kernel.metrics.items():
-        if m.value is not None and not m.suspect and m.unit == "%" and m.value > 100.0001:
-            kernel.metrics[name] = dataclasses.replace(m, suspect="above 100%")
+@functools.cache
+def _most(name: str, unit: str) -> float | None:
+    if metric := definitions().metrics.get(name):
+        return metric.most if metric.most is not None else 100 if unit == "%" else None
+    bounded = (
+        most
+        for pattern, own, most in _MOST_BY_PATTERN
+        if pattern.search(name) and own in (None, unit)
+    )
+    return next(bounded, None)
+
+
+def duration_ns(kernel: Kernel) -> float | None:
+    counted = kernel.metrics.get("gpu__time_duration.sum")
+    return counted.value if kernel.mean_ns is None and counted else kernel.mean_ns
+
+
+def is_short(kernel: Kernel) -> bool:
+    duration = duration_ns(kernel)
+    return duration is not None and duration < SHORTEST_TRUSTED_NS
+
+
+def checked(name: str, measurement: Measurement, kernel: Kernel) -> Measurement:
+    value = measurement.value
+    if value is None or measurement.suspect:
+        return measurement
+    most, short = _most(name, measurement.unit), is_short(kernel)
+    if most is not None and value > most * _ROUNDING:
+        cause = (
+            "the kernel takes under 10 us"
+            if short
+            else "its parts were counted on different passes or clocks"
+        )
+        doubt = f"it is above {format_exact(most)}, the most that is possible; {cause}"
+    elif value < 0 and "__" in name:
+        doubt = "it is negative, which no count can be"
+    elif short and _DEPENDS_ON_TIME.search(name):
+        doubt = _TOO_SHORT
+    else:
+        return measurement
+    return dataclasses.replace(measurement, suspect=doubt)
+
+
+def trusted(kernel: Kernel) -> dict[str, float]:
+    return {n: m.value for n, m in kernel.metrics.items() if m.value is not None and not m.suspect}

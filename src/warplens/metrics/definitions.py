@@ -1,17 +1,30 @@
-"""Our named metrics, sections and sets, read from the data files."""
+"""Our named metrics, sections and sets."""
 
 import difflib
 import functools
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
-
-import yaml
 
 from warplens.errors import WarplensError
 from warplens.metrics.formula import Formula
 
-DATA = Path(__file__).with_name("data")
+EVERY_SECTION = "*"
+
+
+@dataclass(frozen=True)
+class Way:
+    """One way to work a metric out."""
+
+    formula: Formula
+    chips: str | None = None
+    """A regular expression for the only chips that it holds on."""
+    estimate: str | None = None
+    imported: bool = False
+    """It serves other profilers' files, and warplens never collects for it."""
+
+    def suits(self, chip: str | None) -> bool:
+        return self.chips is None or bool(chip and re.match(self.chips, chip, re.IGNORECASE))
 
 
 @dataclass(frozen=True)
@@ -19,12 +32,22 @@ class Metric:
     name: str
     unit: str
     about: str
-    formulas: tuple[Formula, ...]
-    """Alternatives: the first whose inputs exist is used."""
+    ways: tuple[Way, ...]
+    """The first whose inputs exist is used."""
+    lacking: str | None = None
+    """A regular expression for the chips that cannot give it."""
+    most: float | None = None
+    """The largest possible value; 100 for a percentage unless it is given."""
     undefined: str = "its formula divides by zero for this kernel"
+    from_launch: bool = False
+    """It follows from the launch shape and the device, and needs no counter."""
+    on_request: bool = False
 
-    def formula_for(self, exists: Callable[[str], bool]) -> Formula | None:
-        return next((f for f in self.formulas if all(map(exists, f.inputs))), None)
+    def way_for(
+        self, chip: str | None, exists: Callable[[str], bool], live: bool = False
+    ) -> Way | None:
+        ways = (way for way in self.ways if way.suits(chip) and not (live and way.imported))
+        return next((w for w in ways if all(map(exists, w.formula.inputs))), None)
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,7 @@ class Section:
     name: str
     title: str
     metrics: tuple[str, ...]
+    aliases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,25 +65,37 @@ class MetricSet:
     sections: tuple[str, ...]
 
 
+class UnknownName(WarplensError):
+    """A metric, section, set or chip that does not exist."""
+
+
 @dataclass
 class Definitions:
     metrics: dict[str, Metric] = field(default_factory=dict)
+    retired: dict[str, str] = field(default_factory=dict)
+    """Other tools' metrics that today's GPUs cannot give: why, and what to use instead."""
     sections: dict[str, Section] = field(default_factory=dict)
     sets: dict[str, MetricSet] = field(default_factory=dict)
 
+    def metric(self, name: str) -> Metric:
+        if name in self.retired:
+            raise UnknownName(f"'{name}' has no equivalent on today's GPUs. {self.retired[name]}")
+        if name not in self.metrics:
+            raise unknown("metric", name, self.metrics)
+        return self.metrics[name]
+
     def section(self, name: str) -> Section:
-        if name not in self.sections:
-            raise unknown("section", name, self.sections)
-        return self.sections[name]
+        by_name = {n: s for s in self.sections.values() for n in (s.name, *s.aliases)}
+        found = next((s for n, s in by_name.items() if n.lower() == name.lower()), None)
+        if found is None:
+            raise unknown("section", name, by_name)
+        return found
 
-    def metric_set(self, name: str) -> MetricSet:
-        if name not in self.sets:
-            raise unknown("set", name, self.sets)
-        return self.sets[name]
-
-
-class UnknownName(WarplensError):
-    """A metric, section, set or chip that does not exist."""
+    def sections_of(self, set_name: str) -> list[str]:
+        if set_name not in self.sets:
+            raise unknown("set", set_name, self.sets)
+        listed = self.sets[set_name].sections
+        return list(self.sections if EVERY_SECTION in listed else listed)
 
 
 def nearest(name: str, known: Iterable[str]) -> list[str]:
@@ -79,15 +115,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UnknownName:
 
 @functools.cache
 def definitions() -> Definitions:
-    found = Definitions()
-    for path in sorted(DATA.glob("*.yaml")):
-        content = yaml.load(path.read_bytes(), yaml.CSafeLoader)
-        for name, entry in content.get("metrics", {}).items():
-            texts = entry.pop("formula")
-            formulas = tuple(map(Formula, [texts] if isinstance(texts, str) else texts))
-            found.metrics[name] = Metric(name=name, formulas=formulas, **entry)
-        for name, entry in content.get("sections", {}).items():
-            found.sections[name] = Section(name, entry["title"], tuple(entry["metrics"]))
-        for name, entry in content.get("sets", {}).items():
-            found.sets[name] = MetricSet(name, entry["about"], tuple(entry["sections"]))
-    return found
+    """The built-in definitions and the user's."""
+    from warplens.metrics.loading import load_definitions
+
+    return load_definitions()

@@ -10,14 +10,21 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-_FUNCTIONS = {"max": max, "min": min}
+_FUNCTIONS: dict[str, Callable[[list[float]], float]] = {
+    "max": max,
+    "min": min,
+    "round": lambda values: float(round(values[0])),
+}
 LONGEST_FORMULA = 4000
 
 Evaluator = Callable[[Mapping[str, float]], float]
 
 
 class Formula:
-    """Numbers, metric names, + - * /, brackets, max() and min(). Raises ValueError otherwise."""
+    """Numbers, metric names, + - * /, brackets, max(), min() and round().
+
+    Raises ValueError otherwise.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = " ".join(text.split())
@@ -45,9 +52,11 @@ class Formula:
                 apply = _OPERATORS[type(node.op)]
                 left, right = self._compile(node.left), self._compile(node.right)
                 return lambda values: apply(left(values), right(values))
-            case ast.Call(func=ast.Name(id=function), args=[_, *_], keywords=[]) if function in _FUNCTIONS:
+            case ast.Call(func=ast.Name(id=function), args=[_, *_], keywords=[]) if (
+                function in _FUNCTIONS
+            ):
                 parts = [self._compile(argument) for argument in node.args]
-                return lambda values: _FUNCTIONS[function](part(values) for part in parts)
+                return lambda values: _FUNCTIONS[function]([part(values) for part in parts])
         raise ValueError(f"'{ast.unparse(node)}' is not allowed in a formula")
 
 

@@ -53,7 +53,9 @@ def unit_of(chip: Chip, metric: str) -> str:
     # NVIDIA labels these quotients of warps by issues as instructions.
     if metric.endswith("_per_issue_active.ratio"):
         return "warp"
-    factors = [(plain(name), power) for name, power in chip.unit_factors(metric) if name != "unitless"]
+    factors = [
+        (plain(name), power) for name, power in chip.unit_factors(metric) if name != "unitless"
+    ]
     above = "*".join(name for name, power in factors if power > 0)
     unit = "/".join([above, *(name for name, power in factors if power < 0)])
     return {"cycle/second": "Hz"}.get(unit, unit.replace("/second", "/s"))

@@ -21,6 +21,8 @@ SASS_INSTRUCTIONS = "smsp__sass_inst_executed.sum"
 _UNIVERSAL_UNITS = {"sm", "smsp", "tpc", "gpc", "gpu", "l1tex", "lts", "dram", "fbpa", "idc", "gr"}
 
 Counters = frozenset[bytes]
+_Piece = tuple[Counters, str]
+"""Counters that go into one pass together, and the check that the pass must have."""
 
 
 @dataclass
@@ -43,6 +45,13 @@ class Plan:
     unavailable: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass
+class _Bin:
+    config: CounterConfig
+    anchor: str
+    pieces: list[_Piece] = field(default_factory=list)
+
+
 def needs_availability(metrics: Iterable[str]) -> bool:
     return any(metric.partition("__")[0] not in _UNIVERSAL_UNITS for metric in metrics)
 
@@ -50,9 +59,9 @@ def needs_availability(metrics: Iterable[str]) -> bool:
 class _Packer:
     def __init__(self, chip: Chip, availability: bytes) -> None:
         self.chip = chip
-        self.configs: list[CounterConfig] = []
-        self._anchor_of: list[str] = []
-        self._anchors = {m: chip.raw_counters(m) for m in (DURATION, SASS_INSTRUCTIONS) if chip.has(m)}
+        self._anchors = {
+            m: chip.raw_counters(m) for m in (DURATION, SASS_INSTRUCTIONS) if chip.has(m)
+        }
         self._empty = CounterConfig(chip)
         self._hardware = CounterConfig(chip, 0, availability) if availability else None
 
@@ -61,7 +70,9 @@ class _Packer:
 
     def anchor(self, counters: Counters) -> str | None:
         """The check that these counters can share one pass with."""
-        return next((m for m, own in self._anchors.items() if self._empty.fits(counters | own)), None)
+        return next(
+            (m for m, own in self._anchors.items() if self._empty.fits(counters | own)), None
+        )
 
     def parts(self, metric: str) -> list[str]:
         base, ending = split_name(metric)
@@ -71,24 +82,32 @@ class _Packer:
         names = (f"{constituent}.{ending}" for constituent in self.chip.constituents(base))
         return list(dict.fromkeys(part for name in names for part in self.parts(name)))
 
-    def place(self, counters: Counters, anchor: str) -> int:
-        """Add counters to the pass that already has most of them, or else to a new pass."""
-        candidates = [i for i, own in enumerate(self._anchor_of) if own == anchor]
-        candidates.sort(key=lambda i: len(counters - self.configs[i].counters))
-        index = next((i for i in candidates if self.configs[i].fits(counters)), None)
-        if index is None:
-            index = len(self.configs)
-            self.configs.append(CounterConfig(self.chip))
-            self._anchor_of.append(anchor)
-            counters |= self._anchors[anchor]
-        self.configs[index].add(counters)
-        return index
+    def pieces(self, counters: Counters) -> list[_Piece]:
+        """The counters whole if they fit a pass, otherwise one by one. Empty if even one cannot."""
+        if anchor := self.anchor(counters):
+            return [(counters, anchor)]
+        singles = [frozenset([counter]) for counter in sorted(counters)]
+        pieces = [(single, anchor) for single in singles if (anchor := self.anchor(single))]
+        return pieces if len(pieces) == len(singles) else []
 
-    def checks(self, index: int) -> list[str]:
-        config, instructions = self.configs[index], self.chip.raw_counters(INSTRUCTIONS)
-        if self._anchor_of[index] != DURATION or not config.fits(instructions):
-            return [self._anchor_of[index]]
-        config.add(instructions)
+    def pack(self, pieces: Iterable[_Piece]) -> list[_Bin]:
+        """Put each piece in the pass that already has most of it, or else in a new pass."""
+        bins: list[_Bin] = []
+        for counters, anchor in pieces:
+            candidates = [one for one in bins if one.anchor == anchor]
+            candidates.sort(key=lambda one: len(counters - one.config.counters))
+            home = next((one for one in candidates if one.config.fits(counters)), None)
+            if home is None:
+                bins.append(home := _Bin(CounterConfig(self.chip), anchor))
+            home.config.add(counters | self._anchors[anchor])
+            home.pieces.append((counters, anchor))
+        return bins
+
+    def checks(self, one: _Bin) -> list[str]:
+        instructions = self.chip.raw_counters(INSTRUCTIONS)
+        if one.anchor != DURATION or not one.config.fits(instructions):
+            return [one.anchor]
+        one.config.add(instructions)
         return [DURATION, INSTRUCTIONS]
 
 
@@ -102,25 +121,21 @@ def plan_passes(chip: Chip, metrics: list[str], availability: bytes = b"") -> Pl
             plan.unavailable[metric] = "this GPU does not have the unit that counts it"
 
     counters = {part: chip.raw_counters(part) for parts in plan.parts.values() for part in parts}
-    spread = []
-    for part in sorted(counters, key=lambda part: -len(counters[part])):
-        if anchor := packer.anchor(counters[part]):
-            plan.homes[part] = [packer.place(counters[part], anchor)]
-        else:
-            spread.append(part)
-    for part in spread:
-        singles = [frozenset([counter]) for counter in sorted(counters[part])]
-        anchors = [anchor for single in singles if (anchor := packer.anchor(single))]
-        if len(anchors) == len(singles):
-            plan.homes[part] = sorted(set(map(packer.place, singles, anchors)))
+    pieces = {part: packer.pieces(own) for part, own in counters.items()}
+    spread_first = sorted(pieces, key=lambda part: (len(pieces[part]) == 1, -len(counters[part])))
+    bins = packer.pack(dict.fromkeys(piece for part in spread_first for piece in pieces[part]))
+    # What opened the last passes was the hardest to place; starting with it saves about a seventh.
+    bins = min(bins, packer.pack(piece for one in reversed(bins) for piece in one.pieces), key=len)
+    home_of = {piece: index for index, one in enumerate(bins) for piece in one.pieces}
+    plan.homes = {part: sorted({home_of[p] for p in own}) for part, own in pieces.items() if own}
     for metric in [m for m, parts in plan.parts.items() if not plan.homes.keys() >= set(parts)]:
         del plan.parts[metric]
         plan.unavailable[metric] = "it cannot be counted for a single kernel"
 
-    for index, config in enumerate(packer.configs):
-        own = packer.checks(index) + [p for p, homes in plan.homes.items() if homes == [index]]
-        prefix = counter_data_prefix(chip, config.counters)
-        plan.passes.append(Pass(config.finish()[0], prefix, list(dict.fromkeys(own))))
+    for index, one in enumerate(bins):
+        own = packer.checks(one) + [p for p, homes in plan.homes.items() if homes == [index]]
+        prefix = counter_data_prefix(chip, one.config.counters)
+        plan.passes.append(Pass(one.config.finish()[0], prefix, list(dict.fromkeys(own))))
     if joined := [counters[part] for part, homes in plan.homes.items() if len(homes) > 1]:
         plan.join_prefix = counter_data_prefix(chip, frozenset().union(*joined))
     return plan

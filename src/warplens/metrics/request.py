@@ -5,26 +5,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from warplens.errors import WarplensError
-from warplens.metrics.definitions import UnknownName, definitions, nearest, unknown
+from warplens.metrics.definitions import UnknownName, definitions, nearest
 from warplens.metrics.nvidia_names import all_forms, split_name, usual_forms
+from warplens.model.patterns import REGEX, compile_pattern
 from warplens.nvidia.chip import Chip
 
 DEFAULT_SET = "default"
-REGEX = "regex:"
 MOST_METRICS = 5000
 
 
 def split_list(options: Iterable[str]) -> list[str]:
-    """Items separated by commas or white space. A comma inside a regex's brackets separates nothing."""
+    """Items separated by commas or white space.
+
+    A comma inside a regex's brackets separates nothing.
+    """
     item = r"(?:\{[^}]*\}|\[[^\]]*\]|[^,\s])+"
     return [match for option in options for match in re.findall(item, option.lstrip("\ufeff"))]
-
-
-def compile_pattern(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern.removeprefix(REGEX))
-    except re.error as error:
-        raise WarplensError(f"'{pattern}' is not a valid regular expression: {error}.") from None
 
 
 @dataclass(frozen=True)
@@ -37,12 +33,12 @@ class Request:
         """Sections or metrics alone replace the default set; beside a named set they add to it."""
         known, section_names, named = definitions(), split_list(sections), split_list(metrics)
         if set_name is not None or not (section_names or named):
-            section_names[:0] = known.metric_set(DEFAULT_SET if set_name is None else set_name).sections
+            section_names[:0] = known.sections_of(DEFAULT_SET if set_name is None else set_name)
         for name in named:
             if name.startswith(REGEX):
                 compile_pattern(name)
-            elif "__" not in name and name not in known.metrics:
-                raise unknown("metric", name, known.metrics)
+            elif "__" not in name:
+                known.metric(name)
         members = (metric for name in section_names for metric in known.section(name).metrics)
         return Request(tuple(dict.fromkeys(members)), tuple(dict.fromkeys(named)))
 
@@ -76,7 +72,8 @@ def resolve(request: Request, chip: Chip) -> Resolved:
     resolved.named = list(dict.fromkeys(resolved.named))
     if len(resolved.named) > MOST_METRICS:
         raise WarplensError(
-            f"--metrics expands to {len(resolved.named):,} metrics on {chip.name}, and the limit is "
+            f"--metrics expands to {len(resolved.named):,} metrics on {chip.name}, and "
+            "the limit is "
             f"{MOST_METRICS:,}. Narrow the pattern."
         )
     for name in (*request.section_metrics, *resolved.named):
@@ -93,8 +90,12 @@ def counters_of(name: str, chip: Chip) -> list[str] | None:
     metric = definitions().metrics.get(name)
     if metric is None:
         return [name] if chip.has(name) else None
-    formula = metric.formula_for(lambda part: counters_of(part, chip) is not None)
-    return formula and [c for part in formula.inputs for c in counters_of(part, chip) or ()]
+    if metric.from_launch:
+        return []
+    way = metric.way_for(chip.name, lambda part: counters_of(part, chip) is not None, live=True)
+    if way is None:
+        return None
+    return [c for part in way.formula.inputs for c in counters_of(part, chip) or ()]
 
 
 def expand(name: str, chip: Chip) -> list[str]:

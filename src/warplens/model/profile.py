@@ -1,10 +1,17 @@
 """A profile: kernels, what was measured about them, and what could not be."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Source = Literal["counted", "sampled", "derived", "imported"]
 Dimensions = tuple[int, int, int]
+Bound = Literal[
+    "dram", "l2", "l1", "shared", "fp16", "fp32", "fp64", "tensor", "issue", "latency", "launch"
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +19,8 @@ class Measurement:
     """One metric's value for one launch of a kernel, in base units (ns, bytes, Hz, percent).
 
     `value` is None exactly when `missing` gives the reason. A value that should not be trusted
-    is kept as measured, and `suspect` gives the cause.
+    is kept as measured, and `suspect` gives the cause. `estimate` says how a value that no counter
+    gives directly was worked out.
     """
 
     value: float | None
@@ -20,6 +28,17 @@ class Measurement:
     source: Source | None = None
     suspect: str | None = None
     missing: str | None = None
+    estimate: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A change worth trying. `speedup` is an upper bound, on the kernel or else on the program."""
+
+    id: str
+    message: str
+    evidence: list[str]
+    speedup: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +51,10 @@ class Warning:
 
 @dataclass(kw_only=True)
 class Kernel:
-    """The launches of one function that have one shape and do the same work."""
+    """The launches of one function that have one shape and do the same work.
+
+    A field is None where the profile's source does not have it.
+    """
 
     name: str
     signature: str
@@ -40,14 +62,14 @@ class Kernel:
     device: int
     id: int
     """Unique within the process."""
-    grid: Dimensions
-    block: Dimensions
-    cluster: Dimensions = (0, 0, 0)
-    registers: int = 0
-    static_shared_bytes: int = 0
-    dynamic_shared_bytes: int = 0
-    shared_carveout_bytes: int = 0
-    local_bytes: int = 0
+    grid: Dimensions | None = None
+    block: Dimensions | None = None
+    cluster: Dimensions | None = None
+    registers: int | None = None
+    static_shared_bytes: int | None = None
+    dynamic_shared_bytes: int | None = None
+    shared_carveout_bytes: int | None = None
+    local_bytes: int | None = None
     in_graph: bool = False
     variant: str | None = None
     """What sets this apart from other kernels of the same function and shape."""
@@ -55,16 +77,18 @@ class Kernel:
     launches: int
     timed_launches: int
     """The launches that the times come from. The total assumes that the rest took the mean."""
-    total_ns: float
-    mean_ns: float
-    min_ns: float
-    max_ns: float
-    stddev_ns: float
+    total_ns: float | None = None
+    mean_ns: float | None = None
+    min_ns: float | None = None
+    max_ns: float | None = None
+    stddev_ns: float | None = None
 
     method: Literal["rotation", "replay"] | None = None
     uncounted: str | None = None
     """Why some or all counters are missing, and what would collect them."""
     metrics: dict[str, Measurement] = field(default_factory=dict)
+    bound: Bound | None = None
+    findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,9 +117,9 @@ class Process:
     program: str
     cupti: str | None = None
     complete: bool = True
-    span_ns: int = 0
-    """From the start of its first GPU work to the end of its last."""
-    busy_ns: int = 0
+    busy_ns: int | None = None
+    idle_ns: int | None = None
+    """Between its first and last GPU work, less the time for which warplens held it up."""
     devices: list[Device] = field(default_factory=list)
     transfers: list[Transfers] = field(default_factory=list)
     warnings: list[Warning] = field(default_factory=list)
@@ -113,3 +137,9 @@ class Profile:
     processes: list[Process] = field(default_factory=list)
     warnings: list[Warning] = field(default_factory=list)
     """The run's own warnings and every process's."""
+    advice: list[Finding] = field(default_factory=list)
+    """The few changes worth most to the whole program."""
+    _tables: "dict[tuple[str, str], Callable[[], pa.Table]]" = field(
+        default_factory=dict, repr=False, compare=False
+    )
+    """Loaders by table name and process id. model/tables.py reads them."""

@@ -1,6 +1,8 @@
 """The profile folder. docs/profile-format.md describes it."""
 
 import dataclasses
+import functools
+import itertools
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,35 +14,7 @@ import pyarrow.parquet as pq
 from warplens.errors import WarplensError
 from warplens.model.folder import FORMAT, MANIFEST, read_manifest, write_manifest
 from warplens.model.profile import Device, Kernel, Measurement, Process, Profile, Transfers, Warning
-
-_DIMENSIONS = ("grid", "block", "cluster")
-_TEXT, _INTEGER, _REAL = pa.string(), pa.int64(), pa.float64()
-SCHEMAS = {
-    "kernels": pa.schema(
-        dict.fromkeys(("id", "device"), _INTEGER)
-        | dict.fromkeys(("name", "signature", "variant", "method", "uncounted"), _TEXT)
-        | dict.fromkeys(_DIMENSIONS, pa.list_(_INTEGER))
-        | dict.fromkeys(("registers", "static_shared_bytes", "dynamic_shared_bytes"), _INTEGER)
-        | dict.fromkeys(("shared_carveout_bytes", "local_bytes"), _INTEGER)
-        | {"in_graph": pa.bool_(), "launches": _INTEGER, "timed_launches": _INTEGER}
-        | dict.fromkeys(("total_ns", "mean_ns", "min_ns", "max_ns", "stddev_ns"), _REAL)
-    ),
-    "metrics": pa.schema(
-        {"kernel": _INTEGER, "metric": _TEXT, "value": _REAL}
-        | dict.fromkeys(("unit", "source", "suspect", "missing"), _TEXT)
-    ),
-    "launches": pa.schema(
-        dict.fromkeys(("kernel", "start_ns", "duration_ns", "context", "stream"), _INTEGER)
-        | {"call_ns": _INTEGER, "thread": _INTEGER, "counted": pa.bool_()}
-    ),
-    "transfers": pa.schema(
-        {"kind": _TEXT}
-        | dict.fromkeys(("start_ns", "duration_ns", "bytes", "device", "context", "stream"), _INTEGER)
-    ),
-    "ranges": pa.schema(
-        {"name": _TEXT} | dict.fromkeys(("start_ns", "duration_ns", "thread"), _INTEGER)
-    ),
-}
+from warplens.model.tables import DIMENSIONS, SCHEMAS, TIMELINES
 
 
 def table_path(folder: Path, table: str, process: str) -> Path:
@@ -48,7 +22,10 @@ def table_path(folder: Path, table: str, process: str) -> Path:
 
 
 def write_process(
-    folder: Path, process: Process, kernels: list[Kernel], timelines: Mapping[str, Mapping[str, Any]]
+    folder: Path,
+    process: Process,
+    kernels: list[Kernel],
+    timelines: Mapping[str, Mapping[str, Any]],
 ) -> None:
     """Write one process's share. `timelines` has the columns of launches, transfers and ranges."""
     metric_rows = [
@@ -88,7 +65,7 @@ def assemble(profile: Profile, parts: list[tuple[Process, list[Kernel]]]) -> Pro
         profile.kernels += kernels
         prefix = f"Process {process.pid}: " if len(parts) > 1 else ""
         profile.warnings += [Warning(id=w.id, message=prefix + w.message) for w in process.warnings]
-    profile.kernels.sort(key=lambda kernel: -kernel.total_ns)
+    profile.kernels.sort(key=lambda kernel: -(kernel.total_ns or 0))
     return profile
 
 
@@ -104,13 +81,20 @@ def read(folder: Path) -> Profile:
         if not manifest["finished"]:
             message = "The run that writes this profile is still going, or was killed."
             profile.warnings.append(Warning(id="incomplete", message=message))
-        listings = folder.glob("processes/*.json")
+        listings = list(folder.glob("processes/*.json"))
+        for name, listing in itertools.product(TIMELINES, listings):
+            if (path := table_path(folder.resolve(), name, listing.stem)).exists():
+                profile._tables[name, listing.stem] = functools.partial(_read_table, path)
         return assemble(profile, [_read_process(folder, listing) for listing in listings])
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         raise WarplensError(
             f"{folder} is damaged: its {MANIFEST} says format {FORMAT}, but reading it failed "
             f"({type(error).__name__}: {error})."
         ) from None
+
+
+def _read_table(path: Path) -> pa.Table:
+    return pq.ParquetFile(path).read()
 
 
 def _read_process(folder: Path, listing: Path) -> tuple[Process, list[Kernel]]:
@@ -120,10 +104,12 @@ def _read_process(folder: Path, listing: Path) -> tuple[Process, list[Kernel]]:
     process = Process(**fields)
 
     def rows(table: str) -> Any:
-        return pq.ParquetFile(table_path(folder, table, listing.stem)).read().to_pylist()
+        return _read_table(table_path(folder, table, listing.stem)).to_pylist()
 
     kernels = {
-        row["id"]: Kernel(**row | {d: tuple(row[d]) for d in _DIMENSIONS}, process=process.id)
+        row["id"]: Kernel(
+            **row | {d: row[d] and tuple(row[d]) for d in DIMENSIONS}, process=process.id
+        )
         for row in rows("kernels")
     }
     for row in rows("metrics"):

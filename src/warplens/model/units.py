@@ -5,7 +5,13 @@ _SYMBOLS = {"byte": "B", "byte/s": "B/s", "flop": "FLOP", "flop/s": "FLOP/s", "H
 
 
 def _three_digits(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.1f}" if abs(value) >= 9.995 else f"{value:.2f}"
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 99.95
+        else f"{value:.1f}"
+        if abs(value) >= 9.995
+        else f"{value:.2f}"
+    )
 
 
 def format_time(ns: float) -> str:
@@ -31,7 +37,13 @@ def format_value(value: float, unit: str) -> str:
 
 def format_exact(value: float, unit: str = "") -> str:
     """Counts keep every digit."""
-    number = f"{value:,.0f}" if value == int(value) else f"{value:,.2f}" if abs(value) >= 1 else f"{value:.3g}"
+    number = (
+        f"{value:,.0f}"
+        if value == int(value)
+        else f"{value:,.2f}"
+        if abs(value) >= 1
+        else f"{value:.3g}"
+    )
     return f"{number} {unit}".rstrip()
 
 

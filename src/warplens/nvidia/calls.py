@@ -15,6 +15,16 @@ class NvidiaError(WarplensError):
     """A call into an NVIDIA library failed."""
 
 
+Buffer = bytes | memoryview
+
+
+def pointer_to(buffer: Buffer) -> bytes | ctypes.c_char_p:
+    """What a `c_char_p` field takes, without a copy. A view must be writable."""
+    if isinstance(buffer, bytes):
+        return buffer
+    return ctypes.c_char_p(ctypes.addressof(ctypes.c_char.from_buffer(buffer)))
+
+
 def packed_size(struct: type[ctypes.Structure]) -> int:
     """A struct's size without tail padding, which is how NVIDIA tells its versions apart."""
     last = getattr(struct, struct._fields_[-1][0])

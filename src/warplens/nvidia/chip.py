@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from warplens.nvidia.calls import NvidiaError, packed_size
+from warplens.nvidia.calls import Buffer, NvidiaError, packed_size, pointer_to
 from warplens.nvidia.nvpw import EvalRequest, UnitFactor, host_library
 
 _REQUEST_SIZE = packed_size(EvalRequest)
@@ -106,19 +106,19 @@ class Chip:
             for f in factors
         ]
 
-    def range_count(self, image: bytes) -> int:
-        return int(self.library.range_count(image=image).count)
+    def range_count(self, image: Buffer) -> int:
+        return int(self.library.range_count(image=pointer_to(image)).count)
 
-    def evaluate(self, image: bytes, metrics: Sequence[str]) -> list[list[float]]:
+    def evaluate(self, image: Buffer, metrics: Sequence[str]) -> list[list[float]]:
         """The metrics' values in each range of a counter data image. NaN where there is none."""
-        self.library.set_device(handle=self._handle, image=image, image_size=len(image))
+        self.library.set_device(handle=self._handle, image=pointer_to(image), image_size=len(image))
         arguments = self._request_arguments(metrics)
         values = (ctypes.c_double * len(metrics))()
         rows = []
         for index in range(self.range_count(image)):
             self.library.evaluate(
                 **arguments,
-                image=image,
+                image=pointer_to(image),
                 image_size=len(image),
                 range=index,
                 isolated=True,

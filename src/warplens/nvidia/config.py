@@ -4,7 +4,7 @@ import ctypes
 import weakref
 from collections.abc import Sequence, Set
 
-from warplens.nvidia.calls import Call, NvidiaError, packed_size
+from warplens.nvidia.calls import Buffer, Call, NvidiaError, packed_size, pointer_to
 from warplens.nvidia.chip import Chip
 from warplens.nvidia.nvpw import RawRequest
 
@@ -43,7 +43,9 @@ class CounterConfig:
         if not new:
             return True
         try:
-            return bool(self._library.config_can_add(handle=self._handle, **_requests(new)).possible)
+            return bool(
+                self._library.config_can_add(handle=self._handle, **_requests(new)).possible
+            )
         except NvidiaError:
             return False
 
@@ -71,26 +73,28 @@ def counter_data_prefix(chip: Chip, counters: Set[bytes]) -> bytes:
         library.prefix_destroy(handle=handle)
 
 
-def join_ranges(chip: Chip, prefix: bytes, ranges: Sequence[tuple[bytes, int]]) -> bytes:
+def join_ranges(chip: Chip, prefix: bytes, ranges: Sequence[tuple[Buffer, int]]) -> bytes:
     """One range that holds the counters of several (image, range index) pairs.
 
     A counter that several of them hold is averaged. Of the combiner's operations only
     AccumulateIntoRange does that: SumIntoRange doubles such counters and CopyIntoRange fails.
     """
     library = chip.library
-    layout = {"prefix": prefix, "prefix_size": len(prefix), "source": ranges[0][0]}
+    layout = {"prefix": prefix, "prefix_size": len(prefix), "source": pointer_to(ranges[0][0])}
     layout |= {"ranges": 1, "nodes": 1, "name_size": 8}
     image = ctypes.create_string_buffer(library.copy_size(**layout).size)
     library.copy_create(**layout, image=ctypes.addressof(image))
     handle = library.combiner_create(image=ctypes.addressof(image)).handle
     try:
-        index = library.combiner_range(handle=handle, count=1, names=(ctypes.c_char_p * 1)(b"0")).index
+        index = library.combiner_range(
+            handle=handle, count=1, names=(ctypes.c_char_p * 1)(b"0")
+        ).index
         for source, source_index in ranges:
             library.combiner_accumulate(
                 handle=handle,
                 index=index,
                 weight=1,
-                source=source,
+                source=pointer_to(source),
                 source_index=source_index,
                 source_weight=1,
             )

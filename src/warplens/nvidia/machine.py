@@ -91,7 +91,7 @@ def query_driver() -> Driver | None:
         return None
 
 
-def read_proc(path: Path) -> str:
+def _read_proc(path: Path) -> str:
     """A file that may be absent, or vanish with its process."""
     try:
         return path.read_text(errors="replace")
@@ -100,12 +100,12 @@ def read_proc(path: Path) -> str:
 
 
 def query_host(root: Path = Path("/")) -> Host:
-    capabilities = re.search(r"CapEff:\s*(\w+)", read_proc(root / "proc/self/status"))
+    capabilities = re.search(r"CapEff:\s*(\w+)", _read_proc(root / "proc/self/status"))
     held = int(capabilities[1], 16) if capabilities else 0
-    running = {read_proc(path).strip() for path in root.glob("proc/[0-9]*/comm")}
+    running = {_read_proc(path).strip() for path in root.glob("proc/[0-9]*/comm")}
     markers = (".dockerenv", "run/.containerenv", ".singularity.d")
     return Host(
-        admin_only="RmProfilingAdminOnly: 1" in read_proc(root / "proc/driver/nvidia/params"),
+        admin_only="RmProfilingAdminOnly: 1" in _read_proc(root / "proc/driver/nvidia/params"),
         is_admin=bool(held & (1 << _CAP_SYS_ADMIN | 1 << _CAP_PERFMON)),
         container=any((root / marker).exists() for marker in markers)
         or "KUBERNETES_SERVICE_HOST" in os.environ,

@@ -1,20 +1,24 @@
 """Answering one collector's questions. collector/supervisor.h describes the exchange."""
 
+import threading
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warplens.errors import WarplensError
 from warplens.nvidia.installs import Cupti, Version, best_install, cuda_release
-from warplens.nvidia.machine import Driver, read_proc
+from warplens.nvidia.machine import Driver
 from warplens.record import diagnosis, origins
 from warplens.record.options import Options, ReplayMode
+from warplens.record.outcome import Outcome
 from warplens.record.planning import ChipPlan, Planner, likely_chips
 
+# These load NumPy, which must not delay the start of the program.
 if TYPE_CHECKING:
+    from warplens.record.process import ProcessRecords, Result
     from warplens.record.scheduler import Scheduler
 
 Message = dict[str, Any]
@@ -32,18 +36,6 @@ class Shared:
     progress: Callable[[str], None]
 
 
-@dataclass
-class Outcome:
-    """What the supervisor knows about a process beyond its records."""
-
-    folder: Path | None = None
-    cupti: Cupti | None = None
-    plans: dict[int, ChipPlan] = field(default_factory=dict)
-    no_counters: dict[int | None, str] = field(default_factory=dict)
-    """Why not, by device, or under None for the whole process."""
-    errors: list[str] = field(default_factory=list)
-
-
 class Conversation:
     def __init__(self, shared: Shared) -> None:
         self.outcome = Outcome()
@@ -54,8 +46,10 @@ class Conversation:
         self._chips: dict[int, str] = {}
         self._has_framework = False
         self._has_autotuner = False
-        self._functions = 0
         self._scheduler: Scheduler | None = None
+        self._process_records: ProcessRecords | None = None
+        self._result: Result | None = None
+        self._finishing = threading.Lock()
 
     def answer(self, message: Message) -> Answer | None:
         """None for a notice, which the collector does not wait on."""
@@ -63,13 +57,17 @@ class Conversation:
             case "hello":
                 return self._hello(message)
             case "function":
-                return self._function(message["name"], message["callers"])
+                return self._function(message["name"], message["callers"], message["loaded"])
             case "chip":
                 return self._chip(message)
             case "passes":
                 return self._passes(message["device"])
             case "plan":
                 return list(self._plan())
+            case "image":
+                self._records().read_images()
+            case "end":
+                self.finish()
             case "replaying":
                 self._shared.progress(f"replaying {message['kernels']} kernel(s)")
             case "write_failed":
@@ -77,6 +75,19 @@ class Conversation:
             case _:
                 self.outcome.errors.append(message["message"])
         return None
+
+    def finish(self) -> "Result | None":
+        """The process's results. Asked for at its end, they are made while it is still exiting."""
+        with self._finishing:
+            if self._result is None and self.outcome.folder:
+                self._result = self._records().build(self._options, self._shared.driver.result())
+            return self._result
+
+    def _records(self) -> "ProcessRecords":
+        from warplens.record.process import ProcessRecords
+
+        self._process_records = self._process_records or ProcessRecords(self._folder, self.outcome)
+        return self._process_records
 
     @property
     def _folder(self) -> Path:
@@ -88,12 +99,16 @@ class Conversation:
         outcome.folder, self._pid = Path(message["folder"]), message["pid"]
         self._driver = cuda_release(message["driver_version"])
         mapped = message["mapped_cupti"]
-        cupti = outcome.cupti = Cupti(Path(mapped).resolve()) if mapped else best_install(self._driver)
+        cupti = outcome.cupti = (
+            Cupti(Path(mapped).resolve()) if mapped else best_install(self._driver)
+        )
         if problem := diagnosis.cupti_problem(cupti, self._driver, loaded_by_program=bool(mapped)):
             outcome.no_counters[None] = problem
         counting = bool(options.request) and not problem
         if cupti and counting:
-            self._shared.driver.add_done_callback(lambda found: self._plan_ahead(cupti, found.result()))
+            self._shared.driver.add_done_callback(
+                lambda found: self._plan_ahead(cupti, found.result())
+            )
         filters = options.filters
         return [
             cupti.path if cupti else "",
@@ -111,13 +126,9 @@ class Conversation:
         for chip in likely_chips(driver):
             self._shared.planner.start(cupti, chip)
 
-    def _function(self, signature: str, callers: str) -> Answer:
+    def _function(self, signature: str, callers: str, loaded: str) -> Answer:
         from_framework = origins.is_from_framework(signature, callers)
-        # Reading the map is slow, and Triton's own kernels are never a framework's library's.
-        look = not self._has_autotuner and (not self._functions or "libtorch_cuda" not in callers)
-        mapped = read_proc(Path(f"/proc/{self._pid}/maps")) if look else ""
-        self._functions += 1
-        self._has_autotuner |= origins.may_autotune(callers, mapped)
+        self._has_autotuner |= origins.may_autotune(callers, loaded)
         self._has_framework |= from_framework
         selected = self._options.filters.matches(signature)
         return [selected, origins.is_collective(signature), from_framework, self._has_autotuner]
@@ -167,7 +178,9 @@ class Conversation:
         from warplens.record.scheduler import Scheduler
         from warplens.record.spool import Spool
 
-        self._scheduler = self._scheduler or Scheduler(Spool(self._folder), self._options.all_kernels)
+        self._scheduler = self._scheduler or Scheduler(
+            Spool(self._folder), self._options.all_kernels
+        )
         passes = {device: len(p.plan.passes) for device, p in self.outcome.plans.items()}
         until_next, targets = self._scheduler.plan(passes, self._has_framework)
         yield from (until_next, len(targets))

@@ -11,7 +11,9 @@ OLDEST_CAPABILITY = (7, 0)
 _UNSUPPORTED, _DISABLED = 1, 2
 
 _TOO_OLD = "The GPU is older than Volta, the oldest whose counters CUPTI can read."
-_VGPU = "This is a vGPU without profiling. Ask the host's owner to set enable_profiling=1 for this VM."
+_VGPU = (
+    "This is a vGPU without profiling. Ask the host's owner to set enable_profiling=1 for this VM."
+)
 _WSL = (
     "Under WSL, Windows must allow counters: in NVIDIA Control Panel, under Developer, give all "
     "users access to GPU performance counters. That needs Windows 11 and driver 525 or later."
@@ -21,8 +23,8 @@ _MIG = (
     "that has its GPU instance to itself, or a whole GPU."
 )
 _BY_FEATURE = {
-    "architecture": "This CUPTI cannot count on this GPU. GPUs before Volta never can; for one newer "
-    "than the CUPTI, upgrade it.",
+    "architecture": "This CUPTI cannot count on this GPU. GPUs before Volta never can; for one "
+    "newer than the CUPTI, upgrade it.",
     "vgpu": _VGPU,
     "wsl": _WSL,
     "confidential": "The GPU is in confidential computing mode, which locks its counters.",
@@ -56,7 +58,9 @@ def _install_command(driver: Version) -> str:
     return f"Run: pip install '{package}<{driver[0]}.{driver[1] + 1}'"
 
 
-def cupti_problem(cupti: Cupti | None, driver: Version, loaded_by_program: bool = False) -> str | None:
+def cupti_problem(
+    cupti: Cupti | None, driver: Version, loaded_by_program: bool = False
+) -> str | None:
     if cupti is None:
         return f"No CUPTI library was found. {_install_command(driver)}"
     if cupti.counts_on(driver):
@@ -69,7 +73,9 @@ def cupti_problem(cupti: Cupti | None, driver: Version, loaded_by_program: bool 
     elif not cupti.host_library.exists():
         cause = f"has no {cupti.host_library.name} beside it"
     else:
-        cause = f"is {dotted(version)}, newer than the driver (CUDA {dotted(driver)}), and could hang"
+        cause = (
+            f"is {dotted(version)}, newer than the driver (CUDA {dotted(driver)}), and could hang"
+        )
     if loaded_by_program:
         fix = f"Use a build of the framework for CUDA {dotted(driver)}, or change the driver."
         return f"The CUPTI that the program loaded, {cupti.path}, {cause}. {fix}"
@@ -78,7 +84,9 @@ def cupti_problem(cupti: Cupti | None, driver: Version, loaded_by_program: bool 
 
 def unsupported_device(support: Mapping[str, Any]) -> str:
     """From CUPTI's own verdict on each feature of a device."""
-    refused = (text for key, text in _BY_FEATURE.items() if support[key] in (_UNSUPPORTED, _DISABLED))
+    refused = (
+        text for key, text in _BY_FEATURE.items() if support[key] in (_UNSUPPORTED, _DISABLED)
+    )
     return next(refused, "CUPTI does not support this GPU in its present configuration.")
 
 
@@ -87,7 +95,10 @@ def permission_problem(host: Host) -> str:
         return _WSL
     cause = "The driver lets only administrators read counters (RmProfilingAdminOnly=1)"
     if host.container:
-        return f"{cause}, and this is a container. Restart it with --cap-add SYS_ADMIN, or ask the host's owner."
+        return (
+            f"{cause}, and this is a container. Restart it with --cap-add SYS_ADMIN, or ask "
+            "the host's owner."
+        )
     return (
         f"{cause}. Run under sudo, or put 'options nvidia NVreg_RestrictProfilingToAdminUsers=0' "
         "in a file under /etc/modprobe.d and reboot."
@@ -96,11 +107,15 @@ def permission_problem(host: Host) -> str:
 
 def busy_problem(host: Host) -> str:
     if "DCGM" in host.rivals:
-        return "DCGM holds the counters. Run 'dcgmi profile --pause', and 'dcgmi profile --resume' afterwards."
+        return (
+            "DCGM holds the counters. Run 'dcgmi profile --pause', and 'dcgmi profile "
+            "--resume' afterwards."
+        )
     if host.rivals:
         return f"{' or '.join(host.rivals)} is running and may hold the counters. Let it finish."
     return (
-        "Another process holds the counters: a second profiled process on this GPU, another profiler, "
+        "Another process holds the counters: a second profiled process on this GPU, "
+        "another profiler, "
         "or DCGM on the host ('dcgmi profile --pause')."
     )
 
@@ -128,15 +143,22 @@ def collector_error(error: str) -> Warning:
     if "MULTIPLE_SUBSCRIBERS" in error:
         return Warning(
             id="profiler-conflict",
-            message="Nothing was recorded: another profiler in the process, such as torch.profiler, "
-            "had CUPTI first, and CUPTI serves only one. Turn it off for this run.",
+            message="Nothing was recorded: another profiler in the process, such as "
+            "torch.profiler, had CUPTI first, and CUPTI serves only one. Turn it off for this run.",
         )
-    hint = " This CUPTI may not suit the driver. Run: warplens doctor" if "NOT_INITIALIZED" in error else ""
+    hint = (
+        " This CUPTI may not suit the driver. Run: warplens doctor"
+        if "NOT_INITIALIZED" in error
+        else ""
+    )
     return Warning(id="collector-error", message=f"The recording is not complete: {error}.{hint}")
 
 
 def lost_launches(lost: int, launches: int) -> Warning:
-    causes = "torch.profiler or another profiler in the process took the records; turn it off for this run"
+    causes = (
+        "torch.profiler or another profiler in the process took the records; turn it "
+        "off for this run"
+    )
     if lost == launches:
         causes = f"the CUPTI is older than the GPU and needs upgrading, or {causes}"
     return Warning(

@@ -5,23 +5,25 @@ by them must account for nearly all of the unusual durations, and chance must no
 """
 
 import math
+import random
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warplens.record.features import UNKNOWN, Features, Values, describe, is_argument
-from warplens.record.timeline import Indices, Mask, Times, groups
+from warplens.record.timeline import Indices, Mask, Times
 
-# Durations are compared as log(duration + this), so that a short kernel's jitter counts for little.
-_JITTER_NS = 8000
+# Durations are compared as log(duration + this), because a cold cache alone adds up to about 8 us.
+_CACHE_EFFECT_NS = 25_000
 # An argument that differs is a reason to expect different work; a position alone is less of one.
 _ARGUMENT_STEP, _POSITION_STEP = math.log(1.10), math.log(1.25)
 _ARGUMENT_EVIDENCE_BITS, _POSITION_EVIDENCE_BITS = 3, 8
 _DIFFERENT_WORK = math.log(1.3)
-_MOST_LEFT_UNEXPLAINED = 0.2
+_MOST_UNUSUAL_LEFT, _MOST_VARIANCE_LEFT = 0.2, 0.1
+_STRAY_SHARE = 0.01
 _MOST_VALUES_IN_PHASES = 16
-_FEWEST_LAUNCHES, _MOST_LAUNCHES = 4, 1024
+_FEWEST_LAUNCHES, _MOST_LAUNCHES = 4, 512
 _FEATURES_TRIED, _DEEPEST = 3, 3
 
 
@@ -35,12 +37,14 @@ Rule = tuple[Condition, ...]
 """All of its conditions hold for one kind of work."""
 
 
-def scale(durations: Times | float) -> Times:
-    return np.log(np.asarray(durations, np.float64) + _JITTER_NS)
+def scale(durations: Times) -> Times:
+    return np.log(durations + _CACHE_EFFECT_NS)
 
 
 def differs(duration: float, usual: float) -> bool:
-    return bool(abs(scale(duration) - scale(usual)) > _DIFFERENT_WORK)
+    return (
+        abs(math.log((duration + _CACHE_EFFECT_NS) / (usual + _CACHE_EFFECT_NS))) > _DIFFERENT_WORK
+    )
 
 
 def _unusual(scaled: Times, width: float) -> int:
@@ -60,7 +64,12 @@ def work_varies(durations: Times) -> bool:
 
 
 def might_split(durations: Times) -> bool:
-    return len(durations) >= _FEWEST_LAUNCHES and _unusual(scale(durations), _ARGUMENT_STEP) >= 2
+    return _has_structure(scale(durations))
+
+
+def _has_structure(scaled: Times) -> bool:
+    enough = max(2, _STRAY_SHARE * len(scaled))
+    return len(scaled) >= _FEWEST_LAUNCHES and _unusual(scaled, _ARGUMENT_STEP) >= enough
 
 
 def selects(rule: Rule, features: Features) -> Mask:
@@ -75,10 +84,13 @@ def describe_rule(rule: Rule) -> str:
 
 
 def learn_rules(features: Features, durations: Times) -> list[Rule]:
-    """One rule for each kind of work. `durations` is NaN for launches that must not be learnt from."""
+    """One rule for each kind of work.
+
+    `durations` is NaN for launches that must not be learnt from.
+    """
     rows = np.flatnonzero(~np.isnan(durations))
     if len(rows) > _MOST_LAUNCHES:
-        rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_LAUNCHES, replace=False))
+        rows = rows[sorted(random.Random(0).sample(range(len(rows)), _MOST_LAUNCHES))]
     if not might_split(durations[rows]):
         return [()]
     ids = features.candidates()
@@ -95,7 +107,7 @@ class _Learner:
 
     def split(self, rows: Indices, depth: int) -> list[tuple[Rule, Indices]]:
         whole: list[tuple[Rule, Indices]] = [((), rows)]
-        if not depth or len(rows) < _FEWEST_LAUNCHES or _unusual(self.scaled[rows], _ARGUMENT_STEP) < 2:
+        if not depth or not _has_structure(self.scaled[rows]):
             return whole
         tried = (self._split_on(index, rows, depth) for index in self._most_promising(rows))
         return next(filter(None, tried), whole)
@@ -110,19 +122,25 @@ class _Learner:
         between = np.bincount(group, centred) ** 2 / np.bincount(group)
         distinct = starts.sum(axis=1)
         explained = np.add.reduceat(between, np.cumsum(distinct) - distinct)
-        left = (1 - explained / (scaled.var() * count)) * (count - 1) / np.maximum(count - distinct, 1)
+        left = (
+            (1 - explained / (scaled.var() * count)) * (count - 1) / np.maximum(count - distinct, 1)
+        )
         usable = np.flatnonzero((distinct > 1) & (2 * distinct <= count) & (left < 0.8))
-        # Among equals, a size beats the many pointers that come with it, and an argument a position.
-        ranked = sorted(usable, key=lambda i: (round(left[i] * 20), not is_argument(self.ids[i]), distinct[i]))
+        # Among equals, a size beats the many pointers that come with it, and an argument a
+        # position.
+        ranked = sorted(
+            usable, key=lambda i: (round(left[i] * 20), not is_argument(self.ids[i]), distinct[i])
+        )
         return [int(index) for index in ranked[:_FEATURES_TRIED]]
 
     def _split_on(self, index: int, rows: Indices, depth: int) -> list[tuple[Rule, Indices]]:
-        feature, values = self.ids[index], self.table[index, rows]
-        step = _ARGUMENT_STEP if is_argument(feature) else _POSITION_STEP
-        before = _unusual(self.scaled[rows], step)
-        if before < 2 or not _recurs(values, is_argument(feature)):
+        feature, values, scaled = self.ids[index], self.table[index, rows], self.scaled[rows]
+        argument = is_argument(feature)
+        step = _ARGUMENT_STEP if argument else _POSITION_STEP
+        before = _unusual(scaled, step)
+        if before < 2 or not _recurs(values, argument):
             return []
-        clusters = _cluster_values(values, self.scaled[rows], step)
+        clusters = _cluster_values(values, scaled, step)
         if len(clusters) < 2:
             return []
         leaves = [
@@ -130,19 +148,22 @@ class _Learner:
             for members in clusters
             for rule, leaf in self.split(rows[np.isin(values, members)], depth - 1)
         ]
-        after = sum(_unusual(self.scaled[leaf], step) for _, leaf in leaves)
-        shares = np.array([len(leaf) for _, leaf in leaves]) / len(rows)
         # A value's first launch is fitted; only the others are predicted.
-        evidence = (len(rows) - len(np.unique(values))) * -(shares * np.log2(shares)).sum()
-        rivals = sum(is_argument(other) == is_argument(feature) for other in self.ids)
-        needed = _ARGUMENT_EVIDENCE_BITS if is_argument(feature) else _POSITION_EVIDENCE_BITS
-        fitted = sum(len(own) == 1 and _is_unusual(self.scaled[rows], own, step) for _, own in groups(values))
-        explains = after + fitted <= _MOST_LEFT_UNEXPLAINED * before
+        predicted = len(rows) - len(np.unique(values))
+        placed = np.array([len(leaf) for _, leaf in leaves])
+        evidence = predicted * -(placed / len(rows) * np.log2(placed / len(rows))).sum()
+        rivals = sum(is_argument(other) == argument for other in self.ids)
+        needed = _ARGUMENT_EVIDENCE_BITS if argument else _POSITION_EVIDENCE_BITS
+        # The first measure forgives a few outliers, the second a spread that is small beside the
+        # gaps.
+        after = (
+            sum(_unusual(self.scaled[leaf], step) for _, leaf in leaves) + len(rows) - placed.sum()
+        )
+        variance = sum(self.scaled[leaf].var() * len(leaf) for _, leaf in leaves) / predicted
+        explains = (
+            after <= _MOST_UNUSUAL_LEFT * before or variance <= _MOST_VARIANCE_LEFT * scaled.var()
+        )
         return leaves if explains and evidence >= needed + math.log2(rivals) else []
-
-
-def _is_unusual(scaled: Times, rows: Indices, step: float) -> bool:
-    return bool(abs(scaled[rows[0]] - np.median(scaled)) > step)
 
 
 def _recurs(values: Values, argument: bool) -> bool:
@@ -159,11 +180,15 @@ def _recurs(values: Values, argument: bool) -> bool:
 
 def _cluster_values(values: Values, scaled: Times, step: float) -> list[tuple[int, ...]]:
     """Values, grouped so that those in one group have about the same duration."""
-    medians = sorted(
-        (float(np.median(scaled[rows])), value, len(rows))
-        for value, rows in groups(values)
-        if value != UNKNOWN
+    order = np.lexsort((scaled, values))
+    distinct, first, counts = np.unique(values[order], return_index=True, return_counts=True)
+    entries = zip(
+        scaled[order][first + (counts - 1) // 2].tolist(),
+        distinct.tolist(),
+        counts.tolist(),
+        strict=True,
     )
+    medians = sorted(entry for entry in entries if entry[1] != UNKNOWN)
     clusters: list[list[tuple[float, int, int]]] = []
     for entry in medians:
         if clusters and entry[0] - clusters[-1][0][0] <= step:

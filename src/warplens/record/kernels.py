@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warplens.metrics.request import REGEX
 from warplens.model.names import kernel_name
+from warplens.model.patterns import REGEX
 from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import format_time
 from warplens.record import reasons
@@ -55,7 +55,8 @@ class KernelBuilder:
             self._notes[event["shape"]].append(event["reason"])
 
     def build(self) -> list[Kernel]:
-        table, kernels = self.table, []
+        table = self.table
+        kernels: list[Kernel] = []
         selected = np.flatnonzero(table.selected)
         keys = np.where(table.shape >= 0, table.shape, -1 - table.config)[selected]
         work = [part for _, rows in groups(keys) for part in self._kinds_of_work(selected[rows])]
@@ -85,7 +86,9 @@ class KernelBuilder:
         # A launch with a value that no rule has seen goes with the work whose duration is nearest.
         own = scale(np.fmin(table.duration[rows], self.counted_duration[rows]))
         centres = np.array([np.nanmedian(scale(clean[mask])) for mask in masks])
-        nearest = np.abs(np.nan_to_num(own, nan=centres[masks.sum(axis=1).argmax()]) - centres[:, None])
+        nearest = np.abs(
+            np.nan_to_num(own, nan=centres[masks.sum(axis=1).argmax()]) - centres[:, None]
+        )
         placed = masks.any(axis=0)
         kinds = np.where(placed, masks.argmax(axis=0), nearest.argmin(axis=0))
         self._has_samples[rows[~placed]] = False
@@ -96,7 +99,7 @@ class KernelBuilder:
         config = dict(self.table.configs[self.table.config[rows[0]]])
         durations = self.table.duration[rows]
         durations = durations[~np.isnan(durations)]
-        signature = config.pop("name")
+        signature, cluster = config.pop("name"), config.pop("cluster")
         return Kernel(
             id=number,
             process=self.process,
@@ -105,7 +108,7 @@ class KernelBuilder:
             variant=variant,
             grid=tuple(config.pop("grid")),
             block=tuple(config.pop("block")),
-            cluster=tuple(config.pop("cluster")),
+            cluster=tuple(cluster) if any(cluster) else None,
             in_graph=bool(config.pop("in_graph")),
             **config,
             launches=len(rows),
@@ -124,7 +127,7 @@ class KernelBuilder:
         clean = clean[~np.isnan(clean)]
         usual = float(np.median(clean)) if len(clean) else None
         samples = [s for row in rows[self._has_samples[rows]] for s in self._samples_of_row[row]]
-        chosen = choose_samples(samples, passes, usual or kernel.mean_ns)
+        chosen = choose_samples(samples, passes, usual or kernel.mean_ns or 0)
         if chosen:
             kernel.method = "replay" if all(s.replayed for s in chosen.values()) else "rotation"
         if len(chosen) < passes or not chip_plan:
@@ -136,7 +139,9 @@ class KernelBuilder:
 
         request, missing = self.options.request, kernel.uncounted or ""
         if chip_plan is None:
-            names = (n for n in (*request.section_metrics, *request.named) if not n.startswith(REGEX))
+            names = (
+                n for n in (*request.section_metrics, *request.named) if not n.startswith(REGEX)
+            )
             kernel.metrics = {name: Measurement(value=None, missing=missing) for name in names}
             return
         suspect = doubts(chosen, usual)

@@ -35,7 +35,9 @@ def _distinct_configs(events: list[Event]) -> tuple[list[Event], NDArray[np.int6
     """The collector's table of configs is bounded, so it can announce one twice."""
     configs = [{key: value for key, value in event.items() if key != "id"} for event in events]
     first: dict[str, int] = {}
-    return configs, np.array([first.setdefault(repr(c), i) for i, c in enumerate(configs)], np.int64)
+    return configs, np.array(
+        [first.setdefault(repr(c), i) for i, c in enumerate(configs)], np.int64
+    )
 
 
 def read_launches(spool: Spool, filters: Filters) -> LaunchTable:
@@ -43,7 +45,9 @@ def read_launches(spool: Spool, filters: Filters) -> LaunchTable:
     spool.refresh()
     configs, canonical = _distinct_configs(spool.events["config"])
     traced = traced[traced["config"] < len(configs)]
-    counted = np.flatnonzero((calls["flags"] & COUNTED != 0) & ~np.isin(calls["correlation"], traced["correlation"]))
+    counted = np.flatnonzero(
+        (calls["flags"] & COUNTED != 0) & ~np.isin(calls["correlation"], traced["correlation"])
+    )
     call = np.concatenate([lookup(calls["correlation"], traced["correlation"]), counted])
     flags = take(calls["flags"], call, 0)
     shape = take(calls["shape"], call, NONE).astype(np.int64)
@@ -51,7 +55,9 @@ def read_launches(spool: Spool, filters: Filters) -> LaunchTable:
 
     # A shape's first launch is never counted, so its record describes the counted ones too.
     config = canonical[traced["config"]]
-    config = np.concatenate([config, take(config, lookup(shape[: len(traced)], shape[len(traced) :]), -1)])
+    config = np.concatenate(
+        [config, take(config, lookup(shape[: len(traced)], shape[len(traced) :]), -1)]
+    )
     selected = config >= 0
     if filters:
         named = np.array([filters.matches(c["name"]) for c in configs], bool)

@@ -9,9 +9,9 @@ from warplens.model.names import function_name, kernel_name, shorten
 from warplens.model.profile import Kernel, Warning
 from warplens.model.units import count_of, format_time
 from warplens.record import diagnosis
-from warplens.record.conversation import Outcome
 from warplens.record.launch_table import LaunchTable
 from warplens.record.options import Options
+from warplens.record.outcome import Outcome
 from warplens.record.samples import Sample
 from warplens.record.spool import COUNTED, TIMED, Spool
 
@@ -24,9 +24,13 @@ def _listing(names: list[str]) -> str:
     return ", ".join(distinct[:_NAMES_LISTED]) + more
 
 
-def of_the_recording(spool: Spool, table: LaunchTable, outcome: Outcome, unread: int) -> Iterator[Warning]:
+def of_the_recording(
+    spool: Spool, table: LaunchTable, outcome: Outcome, unread: int
+) -> Iterator[Warning]:
     events = spool.events
-    errors = list(dict.fromkeys([*outcome.errors, *(event["message"] for event in events["error"])]))
+    errors = list(
+        dict.fromkeys([*outcome.errors, *(event["message"] for event in events["error"])])
+    )
     yield from map(diagnosis.collector_error, errors)
     if outcome.cupti is None:
         yield Warning(id="no-cupti", message=outcome.no_counters[None])
@@ -37,7 +41,9 @@ def of_the_recording(spool: Spool, table: LaunchTable, outcome: Outcome, unread:
             "os._exit) or is still running, so its last launches and counters may be missing.",
         )
     for end in events["end"]:
-        in_graph = np.array([config["in_graph"] for config in table.configs] + [0], bool)[table.config]
+        in_graph = np.array([config["in_graph"] for config in table.configs] + [0], bool)[
+            table.config
+        ]
         if (lost := end["launches"] - int((~in_graph).sum())) > 0:
             yield diagnosis.lost_launches(lost, end["launches"])
         elif end["graph_launches"] and not len(table.call) and not spool.has_transfers():
@@ -45,13 +51,20 @@ def of_the_recording(spool: Spool, table: LaunchTable, outcome: Outcome, unread:
     if dropped := sum(event["count"] for event in events["dropped"]):
         yield Warning(id="records-dropped", message=f"CUPTI dropped {count_of(dropped, 'record')}.")
     if unread:
-        message = f"The counter data of {count_of(unread, 'counted launch')} was lost or unreadable."
+        message = (
+            f"The counter data of {count_of(unread, 'counted launch')} was lost or unreadable."
+        )
         yield Warning(id="counters-lost", message=message)
     for event in events["too_many_shapes"]:
-        message = f"Only the first {event['limit']:,} launch shapes could be followed; the rest have times only."
+        message = (
+            f"Only the first {event['limit']:,} launch shapes could be followed; the rest "
+            "have times only."
+        )
         yield Warning(id="too-many-shapes", message=message)
     for plan in {id(plan): plan for plan in outcome.plans.values()}.values():
-        yield from (Warning(id="unknown-metric", message=str(error)) for error in plan.resolved.unknown)
+        yield from (
+            Warning(id="unknown-metric", message=str(error)) for error in plan.resolved.unknown
+        )
 
 
 def of_the_filters(table: LaunchTable, options: Options) -> Iterator[Warning]:
@@ -62,25 +75,30 @@ def of_the_filters(table: LaunchTable, options: Options) -> Iterator[Warning]:
     message = f"The filters left out {count_of(int(left_out.sum()), 'launch')} that took {took}."
     if not table.selected.any():
         names = [function_name(kernel_name(config["name"])) for config in table.configs]
-        message = f"No launch passed the filters. {message} The program's kernels: {_listing(names)}."
+        message = (
+            f"No launch passed the filters. {message} The program's kernels: {_listing(names)}."
+        )
     yield Warning(id="filtered", message=message)
 
 
 def of_counters(kernels: list[Kernel], reason_ids: Mapping[int, str]) -> Iterator[Warning]:
     by_reason: dict[tuple[str, str], list[Kernel]] = defaultdict(list)
-    for kernel in sorted(kernels, key=lambda kernel: -kernel.total_ns):
+    for kernel in sorted(kernels, key=lambda kernel: -(kernel.total_ns or 0)):
         if kernel.uncounted:
             by_reason[reason_ids[kernel.id], kernel.uncounted].append(kernel)
-    total = sum(kernel.total_ns for kernel in kernels) or 1
+    total = sum(kernel.total_ns or 0 for kernel in kernels) or 1
     for (warning_id, reason), own in by_reason.items():
-        share = sum(kernel.total_ns for kernel in own) / total
+        share = sum(kernel.total_ns or 0 for kernel in own) / total
         subject = f"{count_of(len(own), 'kernel')} ({share:.1%} of the time)"
         if warning_id == "no-counters":
             message = f"No counters for {subject}. {reason} Timings are complete."
         else:
             names = _listing([kernel.name for kernel in own])
             each = "For each, " if len(own) > 1 else ""
-            message = f"Counters are missing for {subject}: {names}. {(each + reason)[0].upper()}{(each + reason)[1:]}."
+            message = (
+                f"Counters are missing for {subject}: {names}. "
+                f"{(each + reason)[0].upper()}{(each + reason)[1:]}."
+            )
         yield Warning(id=warning_id, message=message)
 
 

@@ -3,8 +3,8 @@
 import enum
 from dataclasses import dataclass, field
 
-from warplens.metrics.request import REGEX, Request, compile_pattern
-from warplens.model.names import function_name, kernel_name
+from warplens.metrics.request import Request
+from warplens.model.patterns import REGEX, compile_pattern, kernel_matches
 
 DEFAULT_WAIT_SECONDS = 5.0
 
@@ -33,15 +33,7 @@ class Filters:
         return bool(self.kernels or self.nvtx or self.skip or self.count is not None)
 
     def matches(self, signature: str) -> bool:
-        if not self.kernels:
-            return True
-        name = kernel_name(signature)
-        unqualified = name[name.find(function_name(name)) :]
-        forms = {signature, name, unqualified, name.partition("<")[0], function_name(name)}
-        return any(
-            compile_pattern(pattern).search(name) if pattern.startswith(REGEX) else pattern in forms
-            for pattern in self.kernels
-        )
+        return not self.kernels or kernel_matches(signature, self.kernels)
 
 
 @dataclass(frozen=True)

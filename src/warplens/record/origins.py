@@ -7,8 +7,12 @@ _COLLECTIVE = re.compile(
     r"|(one|two)_?shot_?all_?reduce|allreduce_fusion|symmetric_memory::\w*barrier",
     re.IGNORECASE,
 )
-_FRAMEWORK_NAME = re.compile(r"\b(at|c10|at_cuda_detail|tensorflow)::|^(cupy_|triton_(poi|red|per|tem|for)_)")
-_FRAMEWORK_LIBRARY = re.compile(r"libtorch_cuda|xla_cuda_plugin|jaxlib|libtensorflow|libonnxruntime")
+_FRAMEWORK_NAME = re.compile(
+    r"\b(at|c10|at_cuda_detail|tensorflow)::|^(cupy_|triton_(poi|red|per|tem|for)_)"
+)
+_FRAMEWORK_LIBRARY = re.compile(
+    r"libtorch_cuda|xla_cuda_plugin|jaxlib|libtensorflow|libonnxruntime"
+)
 _AUTOTUNING_CALLER = re.compile(r"libcudnn|xla_cuda_plugin|libtensorflow|libnvinfer")
 _AUTOTUNING_LIBRARY = "libtriton"
 
@@ -21,6 +25,6 @@ def is_from_framework(signature: str, callers: str) -> bool:
     return bool(_FRAMEWORK_NAME.search(signature) or _FRAMEWORK_LIBRARY.search(callers))
 
 
-def may_autotune(callers: str, mapped_files: str) -> bool:
+def may_autotune(callers: str, loaded_libraries: str) -> bool:
     """Whether something in the process picks kernels by timing them with events."""
-    return bool(_AUTOTUNING_CALLER.search(callers)) or _AUTOTUNING_LIBRARY in mapped_files
+    return bool(_AUTOTUNING_CALLER.search(callers)) or _AUTOTUNING_LIBRARY in loaded_libraries

@@ -19,7 +19,9 @@ class ChipPlan:
     plan: Plan
 
     @staticmethod
-    def make(request: Request, library: Path, chip_name: str, availability: bytes = b"") -> "ChipPlan":
+    def make(
+        request: Request, library: Path, chip_name: str, availability: bytes = b""
+    ) -> "ChipPlan":
         chip = Chip(library, chip_name)
         resolved = resolve(request, chip)
         return ChipPlan(resolved, plan_passes(chip, resolved.counters, availability))

@@ -2,24 +2,32 @@
 
 import re
 import socket
+import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from warplens.analysis import analyse
 from warplens.model.profile import Device, Kernel, Process, Transfers
 from warplens.nvidia.installs import dotted
 from warplens.nvidia.machine import Driver
 from warplens.record import diagnosis, losses
-from warplens.record.conversation import Outcome
 from warplens.record.kernels import KernelBuilder
 from warplens.record.launch_table import read_launches
 from warplens.record.options import Options
-from warplens.record.samples import read_samples
+from warplens.record.outcome import Outcome
+from warplens.record.samples import SampleReader
 from warplens.record.spool import Records, Spool
 from warplens.record.timeline import covered_ns, finished, take
 
 Columns = dict[str, Any]
+Result = tuple[Process, list[Kernel], dict[str, Columns]]
+
+# Processes on one kind of chip share an evaluator, which serves one thread at a time.
+_HOST_LIBRARY = threading.Lock()
 
 # By CUpti_ActivityMemcpyKind; arrays count as device memory.
 _TRANSFER_KINDS = {
@@ -32,19 +40,33 @@ _TRANSFER_KINDS = {
 }
 
 
-def build_process(
-    outcome: Outcome, options: Options, driver: Driver | None
-) -> tuple[Process, list[Kernel], dict[str, Columns]]:
-    assert outcome.folder
-    spool, host = Spool(outcome.folder), socket.gethostname()
+class ProcessRecords:
+    def __init__(self, folder: Path, outcome: Outcome) -> None:
+        self._spool = Spool(folder)
+        self._outcome = outcome
+        self._samples = SampleReader(self._spool)
+
+    def read_images(self) -> None:
+        with _HOST_LIBRARY:
+            self._samples.read_new({device: p.plan for device, p in self._outcome.plans.items()})
+
+    def build(self, options: Options, driver: Driver | None) -> Result:
+        self.read_images()
+        with _HOST_LIBRARY:
+            return _build(self._spool, self._samples, self._outcome, options, driver)
+
+
+def _build(
+    spool: Spool, reader: SampleReader, outcome: Outcome, options: Options, driver: Driver | None
+) -> Result:
+    host, samples = socket.gethostname(), reader.samples
     table = read_launches(spool, options.filters)
     transfers, ranges = finished(spool.read_new("transfers")), spool.read_new("ranges")
-    samples, unread = read_samples(spool, {d: p.plan for d, p in outcome.plans.items()})
     no_counters = outcome.no_counters | {
         event["device"]: diagnosis.counter_failure(event["message"], driver)
         for event in spool.events["counter_error"]
     }
-    process_id = re.sub(r"[^\w.-]", "_", f"{host}-{outcome.folder.name}")
+    process_id = re.sub(r"[^\w.-]", "_", f"{host}-{spool.folder.name}")
     builder = KernelBuilder(process_id, spool, table, samples, outcome.plans, no_counters, options)
     kernels = builder.build()
 
@@ -59,23 +81,39 @@ def build_process(
         program=hello.get("program", ""),
         cupti=dotted(outcome.cupti.version) if outcome.cupti and outcome.cupti.version else None,
         complete=bool(spool.events["end"]),
-        span_ns=int(ends.max() - starts.min()) if len(starts) else 0,
-        busy_ns=covered_ns(starts, ends),
+        busy_ns=covered_ns(starts, ends)
+        + round(sum((k.launches - k.timed_launches) * (k.mean_ns or 0) for k in kernels)),
+        idle_ns=None
+        if options.filters or not options.from_start
+        else _idle_ns(starts, ends, spool.read_new("pauses")),
         devices=_devices(spool),
         transfers=[_summarise(str(kind), transfers[kinds == kind]) for kind in np.unique(kinds)],
         warnings=[
-            *losses.of_the_recording(spool, table, outcome, unread),
+            *losses.of_the_recording(spool, table, outcome, reader.unread),
             *losses.of_the_filters(table, options),
             *losses.of_counters(kernels, builder.reason_ids),
             *losses.of_the_programs_timing(table, samples),
         ],
     )
+    analyse(kernels, process, options.request.named)
     timelines = {
         "launches": _launch_columns(builder),
-        "transfers": {"kind": kinds, **_span(transfers), **_integers(transfers, "bytes device context stream")},
+        "transfers": {
+            "kind": kinds,
+            **_span(transfers),
+            **_integers(transfers, "bytes device context stream"),
+        },
         "ranges": _range_columns(spool, ranges),
     }
     return process, kernels, timelines
+
+
+def _idle_ns(starts: NDArray[np.int64], ends: NDArray[np.int64], pauses: Records) -> int | None:
+    if not len(starts):
+        return None
+    first, last = starts.min(), ends.max()
+    starts = np.append(starts, pauses["start"].clip(first, last))
+    return int(last - first) - covered_ns(starts, np.append(ends, pauses["end"].clip(first, last)))
 
 
 def _devices(spool: Spool) -> list[Device]:
@@ -93,7 +131,9 @@ def _devices(spool: Spool) -> list[Device]:
 
 def _summarise(kind: str, transfers: Records) -> Transfers:
     total_ns = int((transfers["end"] - transfers["start"]).sum())
-    return Transfers(kind=kind, count=len(transfers), bytes=int(transfers["bytes"].sum()), total_ns=total_ns)
+    return Transfers(
+        kind=kind, count=len(transfers), bytes=int(transfers["bytes"].sum()), total_ns=total_ns
+    )
 
 
 def _span(records: Records) -> Columns:
@@ -105,9 +145,9 @@ def _integers(records: Records, names: str) -> Columns:
 
 
 def _range_columns(spool: Spool, ranges: Records) -> Columns:
-    texts = pa.array([event["text"] for event in spool.events["text"]], pa.string())
+    texts = np.array([event["text"] for event in spool.events["text"]], object)
     ranges = ranges[ranges["text"] < len(texts)]
-    return {"name": texts.take(ranges["text"].copy()), **_span(ranges), **_integers(ranges, "thread")}
+    return {"name": texts[ranges["text"]], **_span(ranges), **_integers(ranges, "thread")}
 
 
 def _launch_columns(builder: KernelBuilder) -> Columns:
@@ -122,7 +162,9 @@ def _launch_columns(builder: KernelBuilder) -> Columns:
     return {
         "kernel": builder.kernel_of_row[rows],
         "start_ns": optional(table.traced, "start", record),
-        "duration_ns": pa.array(np.nan_to_num(duration).round().astype(np.int64), mask=np.isnan(duration)),
+        "duration_ns": pa.array(
+            np.nan_to_num(duration).round().astype(np.int64), mask=np.isnan(duration)
+        ),
         "context": optional(table.traced, "context", record),
         "stream": optional(table.traced, "stream", record),
         "call_ns": optional(table.calls, "time", table.call[rows]),

@@ -19,7 +19,9 @@ def check_runnable(command: list[str]) -> None:
     if sys.platform != "linux":
         raise WarplensError("Recording needs Linux. On this system warplens only reads profiles.")
     if not COLLECTOR.exists():
-        raise WarplensError(f"{COLLECTOR.name} is missing from this installation. Reinstall warplens.")
+        raise WarplensError(
+            f"{COLLECTOR.name} is missing from this installation. Reinstall warplens."
+        )
     name = command[0]
     if shutil.which(name):
         return
@@ -43,7 +45,9 @@ def start(command: list[str], variables: Mapping[str, str]) -> subprocess.Popen[
     injection = dict.fromkeys(("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"), str(COLLECTOR))
     try:
         # The program inherits what we did: a job launcher's pipes, for one.
-        return subprocess.Popen(command, env={**os.environ, **injection, **variables}, close_fds=False)
+        return subprocess.Popen(
+            command, env={**os.environ, **injection, **variables}, close_fds=False
+        )
     except OSError as error:
         raise WarplensError(f"Cannot run {command[0]}: {error.strerror}.") from None
 

@@ -58,15 +58,25 @@ def why_uncounted(
     enough = kernel.launches >= passes + _WARM_UP_LAUNCHES
     if not received and enough and kernel_count > MEASURE_ALL_UP_TO and not options.all_kernels:
         if "timed" in notes:
-            return "skipped-timed", _NEVER_COUNTED["timed"] + ", with --all-kernels if it is a minor one"
-        return "minor-kernel", "it is outside the kernels that take 95% of the time; --all-kernels counts it"
+            return "skipped-timed", _NEVER_COUNTED[
+                "timed"
+            ] + ", with --all-kernels if it is a minor one"
+        return (
+            "minor-kernel",
+            "it is outside the kernels that take 95% of the time; --all-kernels counts it",
+        )
 
     shortage = "it was launched too few times for rotation"
     if passes and not enough:
         shortage += f", which needs {passes + _WARM_UP_LAUNCHES} launches"
     if refusal := next((reason for note, reason in _NOT_REPLAYED.items() if note in notes), None):
-        return "too-few-launches", f"{shortage}, and not replayed because {refusal}; run it more often"
+        return (
+            "too-few-launches",
+            f"{shortage}, and not replayed because {refusal}; run it more often",
+        )
     if declined := next((reason for note, reason in _AUTO_DECLINED.items() if note in notes), None):
         shortage += f", and not replayed because {declined}"
-    remedy = "run it more often" if options.replay is ReplayMode.KERNEL else "--replay kernel counts it"
+    remedy = (
+        "run it more often" if options.replay is ReplayMode.KERNEL else "--replay kernel counts it"
+    )
     return "too-few-launches", f"{shortage}; {remedy}"

@@ -22,7 +22,11 @@ _SPOOL = "records"
 
 
 def record(
-    command: list[str], options: Options, output: Path, overwrite: bool, progress: Callable[[str], None]
+    command: list[str],
+    options: Options,
+    output: Path,
+    overwrite: bool,
+    progress: Callable[[str], None],
 ) -> Profile:
     program.check_runnable(command)
     profile_folder.check_free(output, overwrite)
@@ -41,20 +45,31 @@ def record(
         server = Server(socket_path, Shared(options, planner, driver, progress))
         variables = {"WARPLENS_SOCKET": str(socket_path), "WARPLENS_SPOOL": str(spool)}
         try:
-            child = program.start(command, variables | {"WARPLENS_NVTX": "\n".join(options.filters.nvtx)})
+            child = program.start(
+                command, variables | {"WARPLENS_NVTX": "\n".join(options.filters.nvtx)}
+            )
         except BaseException:
             shutil.rmtree(output.resolve())
             raise
         # NumPy and Arrow load while the program starts up.
-        loaded = background.submit(lambda: importlib.import_module("warplens.record.saving").warm_up())
+        loaded = background.submit(
+            lambda: importlib.import_module("warplens.record.saving").warm_up()
+        )
         status = program.wait(child)
-        outcomes = server.close(_PATIENCE_FOR_CHILDREN_SECONDS)
+        conversations = server.close(_PATIENCE_FOR_CHILDREN_SECONDS)
     planner.close()
     loaded.result()
 
     from warplens.record.saving import save
 
-    profile = save(output, Profile(command=command, exit_status=status), options, outcomes, driver.result(), progress)
+    profile = save(
+        output,
+        Profile(command=command, exit_status=status),
+        options,
+        conversations,
+        driver.result(),
+        progress,
+    )
     if not os.environ.get("WARPLENS_KEEP_RECORDS"):
         shutil.rmtree(spool, ignore_errors=True)
     return profile

@@ -1,7 +1,9 @@
 """Evaluating counter images, and joining one kernel's passes into its metrics."""
 
+import contextlib
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,11 +13,11 @@ from warplens.model.units import format_time
 from warplens.nvidia.calls import NvidiaError
 from warplens.nvidia.config import join_ranges
 from warplens.record.identity import differs
-from warplens.record.spool import Spool
-from warplens.record.timeline import groups
+from warplens.record.spool import Image, Spool
 
-# Kernels that spin on barriers execute a varying number of instructions for the same work.
-_INSTRUCTION_TOLERANCE = 1.25
+# Kernels that spin on barriers execute a varying number of instructions for the same work: up to
+# 1.4% more among cuBLAS's on an H200.
+_INSTRUCTION_TOLERANCE = 1.05
 
 
 @dataclass
@@ -26,8 +28,8 @@ class Sample:
     pass_index: int
     replayed: bool
     values: dict[str, float]
-    joinable: bytes
-    """The launch's share of the counters that are spread over passes."""
+    source: tuple[memoryview, int]
+    """Its image and range."""
 
     @property
     def duration(self) -> float | None:
@@ -38,35 +40,46 @@ class Sample:
         return self.values.get(INSTRUCTIONS, self.values.get(SASS_INSTRUCTIONS))
 
 
-def read_samples(spool: Spool, plans: Mapping[int, Plan]) -> tuple[list[Sample], int]:
-    """The samples, and how many more were taken but cannot be read."""
-    records = spool.read_new("samples")
-    by_image = {image: records[rows] for image, rows in groups(records["image"])}
-    samples = []
-    for image in spool.images():
-        own, plan = by_image.get(image.id), plans.get(image.device)
-        if own is None or plan is None:
-            continue
-        metrics = plan.passes[image.pass_index].metrics
-        joins = any(len(homes) > 1 and image.pass_index in homes for homes in plan.homes.values())
-        try:
-            # Ranges carry no identity but their order, so with one too few or too many none is safe.
-            if not plan.chip.range_count(image.data) == image.ranges == len(own):
-                continue
-            for record, values in zip(own, plan.chip.evaluate(image.data, metrics), strict=True):
-                source = [(image.data, int(record["range"]))]
-                samples.append(
-                    Sample(
-                        int(record["correlation"]),
-                        image.pass_index,
-                        bool(record["replayed"]),
-                        {m: v for m, v in zip(metrics, values, strict=True) if math.isfinite(v)},
-                        join_ranges(plan.chip, plan.join_prefix, source) if joins else b"",
-                    )
-                )
-        except NvidiaError:
-            continue
-    return samples, len(records) - len(samples)
+class SampleReader:
+    """Evaluates a process's images as they arrive."""
+
+    def __init__(self, spool: Spool) -> None:
+        self.samples: list[Sample] = []
+        self._spool = spool
+        self._records: dict[int, list[int]] = defaultdict(list)
+        self._replayed: set[int] = set()
+
+    @property
+    def unread(self) -> int:
+        """How many launches were counted without a result."""
+        return sum(map(len, self._records.values())) - len(self.samples)
+
+    def read_new(self, plans: Mapping[int, Plan]) -> None:
+        # In this order, because the collector writes an image's samples before the image.
+        images = list(self._spool.new_images())
+        for correlation, _, image_id, _, replayed in self._spool.read_new("samples").tolist():
+            self._records[image_id].append(correlation)
+            if replayed:
+                self._replayed.add(image_id)
+        for image in images:
+            with contextlib.suppress(NvidiaError):
+                self.samples += self._evaluate(image, plans[image.device])
+
+    def _evaluate(self, image: Image, plan: Plan) -> list[Sample]:
+        correlations, metrics = self._records[image.id], plan.passes[image.pass_index].metrics
+        # Ranges have no identity but their order, so with one too few or too many none is safe.
+        if plan.chip.range_count(image.data) != len(correlations):
+            return []
+        return [
+            Sample(
+                correlations[index],
+                image.pass_index,
+                image.id in self._replayed,
+                {m: v for m, v in zip(metrics, values, strict=True) if math.isfinite(v)},
+                (image.data, index),
+            )
+            for index, values in enumerate(plan.chip.evaluate(image.data, metrics))
+        ]
 
 
 def choose_samples(samples: list[Sample], passes: int, usual_ns: float) -> dict[int, Sample]:
@@ -85,14 +98,21 @@ def choose_samples(samples: list[Sample], passes: int, usual_ns: float) -> dict[
 
 
 def doubts(chosen: Mapping[int, Sample], usual_ns: float | None) -> dict[int, str]:
-    """Why passes may not have seen the kernel's usual work. `usual_ns` is from uncounted launches."""
+    """Why passes may not have seen the kernel's usual work.
+
+    `usual_ns` is from uncounted launches.
+    """
     durations = [s.duration for s in chosen.values() if s.duration is not None]
     counts = [s.instructions for s in chosen.values() if s.instructions is not None]
     if usual_ns is None and durations:
         usual_ns = statistics.median(durations)
     reasons = {}
     for index, sample in chosen.items():
-        if sample.duration is not None and usual_ns is not None and differs(sample.duration, usual_ns):
+        if (
+            sample.duration is not None
+            and usual_ns is not None
+            and differs(sample.duration, usual_ns)
+        ):
             reasons[index] = (
                 f"the counted launch took {format_time(sample.duration)} and a usual one takes "
                 f"{format_time(usual_ns)}, so it saw other work or other cache contents"
@@ -100,7 +120,9 @@ def doubts(chosen: Mapping[int, Sample], usual_ns: float | None) -> dict[int, st
         elif sample.instructions is not None:
             low, high = sorted((sample.instructions, statistics.median_low(counts)))
             if high > low * _INSTRUCTION_TOLERANCE:
-                reasons[index] = f"passes saw different work: {low:,.0f} and {high:,.0f} instructions"
+                reasons[index] = (
+                    f"passes saw different work: {low:,.0f} and {high:,.0f} instructions"
+                )
     return reasons
 
 
@@ -110,11 +132,10 @@ def measure(
     """Every planned metric. `suspect` is by pass; `missing` says why a pass has no sample."""
     complete = {part: homes for part, homes in plan.homes.items() if chosen.keys() >= set(homes)}
     values = {part: chosen[homes[0]].values.get(part) for part, homes in complete.items()}
-    for part, homes in complete.items():
-        if len(homes) > 1:
-            image = join_ranges(plan.chip, plan.join_prefix, [(chosen[i].joinable, 0) for i in homes])
-            value = plan.chip.evaluate(image, [part])[0][0]
-            values[part] = value if math.isfinite(value) else None
+    if spread := [part for part, homes in complete.items() if len(homes) > 1]:
+        sources = [chosen[i].source for i in sorted({i for part in spread for i in complete[part]})]
+        (joined,) = plan.chip.evaluate(join_ranges(plan.chip, plan.join_prefix, sources), spread)
+        values |= {p: v if math.isfinite(v) else None for p, v in zip(spread, joined, strict=True)}
 
     metrics = {}
     for metric, parts in plan.parts.items():

@@ -1,62 +1,76 @@
 """Turning every process's records into the saved profile."""
 
 import dataclasses
+import importlib
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from warplens.analysis import analyse
+from warplens.analysis import add_advice
 from warplens.errors import WarplensError
 from warplens.model import store
 from warplens.model.profile import Profile, Warning
 from warplens.nvidia.machine import Driver
 from warplens.record import diagnosis
-from warplens.record.conversation import Outcome
+from warplens.record.conversation import Conversation
 from warplens.record.options import Options
-from warplens.record.process import build_process
 
-_LONG_WORK_BYTES = 200 << 20
+_LONG_WORK_BYTES = 50 << 20
 
 
 def warm_up() -> None:
-    """Arrow's first conversion imports pandas where that is installed, which takes a while."""
-    pa.array([""])
+    """Trigger the imports that Arrow and NumPy put off until first use, pandas among them."""
+    importlib.import_module("warplens.record.process")
+    importlib.import_module("warplens.record.scheduler")
+    pa.array([np.median(np.unique([0.0]))])
 
 
 def save(
     output: Path,
     profile: Profile,
     options: Options,
-    outcomes: list[Outcome],
+    conversations: list[Conversation],
     driver: Driver | None,
     progress: Callable[[str], None],
 ) -> Profile:
     parts, warnings = [], []
     try:
-        for outcome in outcomes:
+        for conversation in conversations:
+            outcome = conversation.outcome
             if outcome.folder is None:
                 warnings += [diagnosis.collector_error(error) for error in outcome.errors]
                 continue
-            if sum(path.stat().st_size for path in outcome.folder.iterdir()) > _LONG_WORK_BYTES:
+            if (outcome.folder / "kernels.bin").stat().st_size > _LONG_WORK_BYTES:
                 progress(f"reading the records of process {outcome.folder.name.partition('-')[0]}")
-            process, kernels, timelines = build_process(outcome, options, driver)
+            result = conversation.finish()
+            assert result
+            process, kernels, timelines = result
             if kernels or process.transfers or process.warnings:
-                analyse(kernels, process)
                 store.write_process(output, process, kernels, timelines)
                 parts.append((process, kernels))
         if not any(kernels or process.warnings for process, kernels in parts):
-            warnings.append(_nothing_ran(options, bool(outcomes), bool(parts), driver))
-        named = [name for o in outcomes for p in o.plans.values() for name in p.resolved.named]
+            warnings.append(_nothing_ran(options, bool(conversations), bool(parts), driver))
+        named = [
+            name
+            for c in conversations
+            for p in c.outcome.plans.values()
+            for name in p.resolved.named
+        ]
         requested = list(dict.fromkeys(named or options.request.named))
         profile = dataclasses.replace(profile, requested=requested, warnings=list(warnings))
         store.finish(output, profile, warnings)
     except OSError as error:
-        raise WarplensError(f"Cannot write the profile to {output}: {error.strerror or error}.") from None
-    return store.assemble(profile, parts)
+        raise WarplensError(
+            f"Cannot write the profile to {output}: {error.strerror or error}."
+        ) from None
+    return add_advice(store.assemble(profile, parts))
 
 
-def _nothing_ran(options: Options, started_cuda: bool, copied: bool, driver: Driver | None) -> Warning:
+def _nothing_ran(
+    options: Options, started_cuda: bool, copied: bool, driver: Driver | None
+) -> Warning:
     if copied:
         return Warning(id="no-kernels", message="The program moved memory but launched no kernel.")
     if not started_cuda and (problem := diagnosis.driver_problem(driver)):

@@ -1,9 +1,12 @@
 """While the program runs: which work is worth counting, and which passes each still lacks."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warplens.record.features import Features
 from warplens.record.identity import Rule, learn_rules, might_split, selects
@@ -12,14 +15,17 @@ from warplens.record.timeline import Indices, Times, finished, groups, lookup, o
 
 MEASURE_ALL_UP_TO = 32
 # 95% is promised, and shares drift after a plan is made.
-_SHARE_LEFT_OUT, _LEAST_LEFT_OUT = 0.04, 0.01
+_SHARE_LEFT_OUT, _LEAST_LEFT_OUT = 0.042, 0.01
+_SHARE_LEFT_OUT_IN_THE_END = 0.048
 _SHARE_TOO_SMALL_TO_SPLIT = 0.002
-_RECENT_LAUNCHES = 256
+_KEPT_AT_EACH_END = 192
 _RARE_GAP_FACTOR = 4
-_LAUNCHES_BETWEEN_PLANS = 8
+_LAUNCHES_BETWEEN_PLANS, _LAUNCHES_OF_A_SETTLED_PROGRAM = 8, 2000
 # A model's first step repeats its layers before its other kernels have appeared. Starting then
 # would go through the passes several times over.
-_MODEL_SHAPES, _WARM_UP_LAUNCHES_PER_SHAPE = 16, 12
+_MODEL_SHAPES, _WARM_UP_LAUNCHES_PER_SHAPE, _LONGEST_WARM_UP = 8, 8, 4000
+
+_Item = TypeVar("_Item", bound=np.generic)
 
 
 @dataclass
@@ -33,14 +39,19 @@ class Target:
     since_seen: int
     rare: bool = False
 
+    @property
+    def is_live(self) -> bool:
+        return self.since_seen <= 2 * self.gap
+
 
 @dataclass
 class _Shape:
-    recent: Records
+    kept: Records
     positions: Indices
     durations: Times
     """NaN where there is no clean time."""
     device: int
+    first_position: int
     launches: int = 0
     timed: int = 0
     timed_ns: float = 0
@@ -67,10 +78,11 @@ class Scheduler:
     def plan(self, passes: Mapping[int, int], has_framework: bool) -> tuple[int, list[Target]]:
         """The launches until the next plan, and the targets. `passes` is by device."""
         self._read_new_records()
-        warm_up = len(self._shapes) * _WARM_UP_LAUNCHES_PER_SHAPE - self._position
-        if has_framework and len(self._shapes) >= _MODEL_SHAPES and warm_up > 0:
+        if has_framework and (warm_up := self._launches_of_warm_up_left()) > 0:
             return warm_up, []
-        barred = {e["shape"] for e in self._spool.events["uncounted"] if e["reason"] == "collective"}
+        barred = {
+            e["shape"] for e in self._spool.events["uncounted"] if e["reason"] == "collective"
+        }
         shapes = {number: s for number, s in self._shapes.items() if number not in barred}
         total = sum(shape.total_ns for shape in shapes.values())
         repeating = [
@@ -81,12 +93,34 @@ class Scheduler:
         ]
         one_offs = [shape.total_ns for shape in shapes.values() if shape.launches == 1]
         targets = self._worthwhile(repeating, len(one_offs), _SHARE_LEFT_OUT)
-        if total and not any(any(t.needs) and t.since_seen <= 2 * t.gap for t in targets):
-            # Work that ran once cannot be counted any more, so other kernels make up for it.
-            left_out = max(_SHARE_LEFT_OUT - sum(one_offs) / total, _LEAST_LEFT_OUT)
+        # Shares shift a little with every step, which must not start another round of passes.
+        begun = [target for target in repeating if not all(target.needs)]
+        counted = sum(
+            target.total_ns for target in begun if not any(target.needs) or target.is_live
+        )
+        many = len(repeating) + len(one_offs) > MEASURE_ALL_UP_TO and not self._all_kernels
+        if many and counted >= total * (1 - _SHARE_LEFT_OUT_IN_THE_END):
+            still_matter = self._worthwhile(repeating, len(one_offs), _LEAST_LEFT_OUT)
+            targets = [target for target in still_matter if not all(target.needs)]
+        elif counted and not any(any(t.needs) and t.is_live for t in targets):
+            # Work that has stopped cannot be counted any more, so other kernels make up for it.
+            lost = sum(one_offs) + sum(target.total_ns for target in targets if any(target.needs))
+            left_out = max(_SHARE_LEFT_OUT - lost / total, _LEAST_LEFT_OUT)
             targets = self._worthwhile(repeating, len(one_offs), left_out)
         _mark_rare(targets)
-        return max(self._position, _LAUNCHES_BETWEEN_PLANS), [t for t in targets if any(t.needs)]
+        growth = 3 if self._position > _LAUNCHES_OF_A_SETTLED_PROGRAM else 1
+        return max(growth * self._position, _LAUNCHES_BETWEEN_PLANS), [
+            t for t in targets if any(t.needs)
+        ]
+
+    def _launches_of_warm_up_left(self) -> int:
+        if len(self._shapes) < _MODEL_SHAPES:
+            return 0
+        newest = max(shape.first_position for shape in self._shapes.values())
+        settled = min(
+            2 * newest + len(self._shapes) * _WARM_UP_LAUNCHES_PER_SHAPE, _LONGEST_WARM_UP
+        )
+        return settled - self._position
 
     def _worthwhile(self, targets: list[Target], others: int, left_out: float) -> list[Target]:
         if self._all_kernels or len(targets) + others <= MEASURE_ALL_UP_TO:
@@ -111,11 +145,13 @@ class Scheduler:
         devices = {event["id"]: event["device"] for event in self._spool.events["shape"]}
         for number, rows in groups(launches["shape"]):
             if number not in self._shapes:
-                self._shapes[number] = _Shape(launches[:0], positions[:0], clean[:0], devices[number])
-            shape, last = self._shapes[number], rows[-_RECENT_LAUNCHES:]
-            shape.recent = np.concatenate([shape.recent, launches[last]])[-_RECENT_LAUNCHES:]
-            shape.positions = np.append(shape.positions, positions[last])[-_RECENT_LAUNCHES:]
-            shape.durations = np.append(shape.durations, clean[last])[-_RECENT_LAUNCHES:]
+                self._shapes[number] = _Shape(
+                    launches[:0], positions[:0], clean[:0], devices[number], int(positions[rows[0]])
+                )
+            shape, ends = self._shapes[number], _ends(rows)
+            shape.kept = _ends(np.concatenate([shape.kept, launches[ends]]))
+            shape.positions = _ends(np.append(shape.positions, positions[ends]))
+            shape.durations = _ends(np.append(shape.durations, clean[ends]))
             timed = durations[rows][record[rows] >= 0]
             shape.launches += len(rows)
             shape.timed += len(timed)
@@ -125,37 +161,59 @@ class Scheduler:
             launch = launches[row].copy()
             self._shapes[int(launch["shape"])].sampled.append((launch, int(pass_index)))
 
-    def _targets(self, number: int, shape: _Shape, passes: int, total_ns: float) -> Iterator[Target]:
+    def _targets(
+        self, number: int, shape: _Shape, passes: int, total_ns: float
+    ) -> Iterator[Target]:
         matters = self._all_kernels or len(self._shapes) <= MEASURE_ALL_UP_TO
         matters |= shape.total_ns >= _SHARE_TOO_SMALL_TO_SPLIT * total_ns
         timed = ~np.isnan(shape.durations)
-        if matters and shape.timed >= 1.5 * shape.learnt_at and might_split(shape.durations[timed]):
-            shape.rules = learn_rules(Features(shape.recent, self._spool), shape.durations)
-            shape.learnt_at = shape.timed
+        features = functools.cache(lambda: Features(shape.kept, self._spool))
+
+        def unsettled(rule: Rule) -> bool:
+            mine = selects(rule, features()) if rule else True
+            return might_split(shape.durations[timed & mine])
+
+        if matters and shape.timed >= 1.5 * shape.learnt_at:
+            unplaced = (
+                len(shape.rules) > 1
+                and not np.any([selects(r, features()) for r in shape.rules], axis=0).all()
+            )
+            if unplaced or any(map(unsettled, shape.rules)):
+                shape.rules = learn_rules(features(), shape.durations)
+                shape.learnt_at = shape.timed
 
         for rule in shape.rules:
-            mine = np.ones(len(shape.recent), bool)
+            mine = np.ones(len(shape.kept), bool)
             done = np.array([pass_index for _, pass_index in shape.sampled], int)
             duration = shape.mean_ns
             if rule:
-                mine = selects(rule, Features(shape.recent, self._spool))
+                mine = selects(rule, features())
                 if not (mine & timed).any():
                     continue
                 duration = float(shape.durations[mine & timed].mean())
                 if shape.sampled:
                     sampled = np.array([launch for launch, _ in shape.sampled])
                     done = done[selects(rule, Features(sampled, self._spool))]
-            positions, received = shape.positions[mine][-64:], set(done.tolist())
+            positions, received = shape.positions[mine], set(done.tolist())
+            recent = shape.positions[-_KEPT_AT_EACH_END:][mine[-_KEPT_AT_EACH_END:]]
+            usual = shape.durations[mine & timed]
             yield Target(
                 shape=number,
                 rule=rule,
                 needs=[index not in received for index in range(passes)],
                 total_ns=duration * shape.launches * float(mine.mean()),
                 # A launch that the collector held up must not make its kernel look long.
-                duration_ns=float(shape.durations[mine & timed].max(initial=0)),
-                gap=int(np.diff(positions).max(initial=1)),
+                duration_ns=float(np.sort(usual)[(len(usual) - 1) // 2]) if len(usual) else 0,
+                gap=int(np.diff(recent if len(recent) > 1 else positions).max(initial=1)),
                 since_seen=self._position - int(positions[-1]),
             )
+
+
+def _ends(rows: NDArray[_Item]) -> NDArray[_Item]:
+    """The first rows stay because work that is counted at every launch gets no later times."""
+    if len(rows) <= 2 * _KEPT_AT_EACH_END:
+        return rows
+    return np.concatenate([rows[:_KEPT_AT_EACH_END], rows[-_KEPT_AT_EACH_END:]])
 
 
 def _mark_rare(targets: list[Target]) -> None:

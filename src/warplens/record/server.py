@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from warplens.record.conversation import Answer, Conversation, Outcome, Shared
+from warplens.record.conversation import Answer, Conversation, Shared
 
 
 def _encode(answer: Answer) -> bytes:
@@ -24,14 +24,14 @@ class Server:
         self._listener.listen(socket.SOMAXCONN)
         threading.Thread(target=self._accept, daemon=True).start()
 
-    def close(self, patience_seconds: float) -> list[Outcome]:
+    def close(self, patience_seconds: float) -> list[Conversation]:
         """Stop listening, and wait this long for processes that outlive the command."""
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
         deadline = time.monotonic() + patience_seconds
         for _, thread in self._conversations:
             thread.join(max(deadline - time.monotonic(), 0))
-        return [conversation.outcome for conversation, _ in self._conversations]
+        return [conversation for conversation, _ in self._conversations]
 
     def _accept(self) -> None:
         while True:
@@ -40,7 +40,9 @@ class Server:
             except OSError:
                 return
             conversation = Conversation(self._shared)
-            thread = threading.Thread(target=_converse, args=(connection, conversation), daemon=True)
+            thread = threading.Thread(
+                target=_converse, args=(connection, conversation), daemon=True
+            )
             thread.start()
             self._conversations.append((conversation, thread))
 

@@ -4,6 +4,7 @@ Every reader takes whole records only, so the files of a running or killed proce
 """
 
 import json
+import mmap
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -30,8 +31,10 @@ _LAYOUTS = {
     "kernels": _layout("start end", "correlation config context stream"),
     "transfers": _layout("start end bytes", "kind device context stream"),
     "ranges": _layout("start end", "text thread"),
+    "pauses": _layout("start end", ""),
     "launches": _layout(
-        "time", "correlation thread flags shape ordinal arguments history0 history1 history2 padding"
+        "time",
+        "correlation thread flags shape ordinal arguments history0 history1 history2 padding",
     ),
     "samples": _layout("", "correlation pass image range replayed"),
 }
@@ -45,8 +48,7 @@ class Image:
     id: int
     device: int
     pass_index: int
-    ranges: int
-    data: bytes
+    data: memoryview
 
 
 class Spool:
@@ -80,12 +82,17 @@ class Spool:
         self._offsets[name] += records.nbytes
         return records
 
-    def images(self) -> Iterator[Image]:
-        with (self.folder / "images.bin").open("rb") as file:
-            while len(header := file.read(_IMAGE_HEADER.size)) == _IMAGE_HEADER.size:
-                image_id, device, pass_index, ranges, size = _IMAGE_HEADER.unpack(header)
-                if len(data := file.read(size)) == size:
-                    yield Image(image_id, device, pass_index, ranges, data)
+    def new_images(self) -> Iterator[Image]:
+        path, at = self.folder / "images.bin", self._offsets["images.bin"]
+        if path.stat().st_size <= at:
+            return
+        with path.open("rb") as file:
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        while (start := at + _IMAGE_HEADER.size) <= len(mapped):
+            image_id, device, pass_index, _, size = _IMAGE_HEADER.unpack_from(mapped, at)
+            if (at := start + size) <= len(mapped):
+                self._offsets["images.bin"] = at
+                yield Image(image_id, device, pass_index, mapped[start:at])
 
     def has_transfers(self) -> bool:
         return (self.folder / "transfers.bin").stat().st_size > 0

@@ -44,7 +44,9 @@ def finished(records: Records) -> Records:
 
 
 def overlapped(kernels: Records) -> Mask:
-    """Which kernels shared their context with another, so that their times say less of their work."""
+    """Which kernels shared their context with another, so that their times say less of their
+    work.
+    """
     result = np.zeros(len(kernels), bool)
     for _, rows in groups(kernels["context"]):
         rows = rows[np.argsort(kernels["start"][rows], kind="stable")]

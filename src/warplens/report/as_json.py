@@ -25,6 +25,7 @@ def to_json(profile: Profile) -> str:
         "command": profile.command,
         "exit_status": profile.exit_status,
         "kernels": [_kernel(kernel) for kernel in profile.kernels],
+        "advice": profile.advice,
         "processes": profile.processes,
         "warnings": profile.warnings,
     }

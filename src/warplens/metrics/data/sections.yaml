@@ -1,0 +1,101 @@
+# Aliases are Nsight Compute's identifiers. Letter case does not matter in either kind of name.
+sections:
+  speed-of-light:
+    title: Speed of light
+    aliases: [SpeedOfLight]
+    metrics: [sm_pct, memory_pct, l1_pct, l2_pct, dram_pct, cycles, sm_clock_hz, instructions]
+  launch:
+    title: Launch
+    aliases: [LaunchStats]
+    metrics: [waves]
+  occupancy:
+    title: Occupancy
+    metrics:
+      [occupancy_pct, theoretical_occupancy_pct, block_limit_registers, block_limit_shared,
+       block_limit_warps, block_limit_blocks]
+  pipes:
+    title: Compute pipes
+    aliases: [ComputeWorkloadAnalysis]
+    metrics:
+      [issue_pct, ipc, fp16_pct, fp16_active_pct, fp32_pct, fp32_active_pct, fp64_pct,
+       fp64_active_pct, tensor_pct, tensor_active_pct, alu_pct, alu_active_pct, special_pct,
+       special_active_pct]
+  flops:
+    title: Operations
+    metrics:
+      [flops_fp16, flops_fp32, flops_fp64, flops_tensor_fp64, flops_tensor_tf32,
+       flops_tensor_bf16, flops_tensor_fp16, flops_tensor_fp8, flops_tensor_int8]
+  memory:
+    title: Memory hierarchy
+    aliases: [MemoryWorkloadAnalysis, MemoryWorkloadAnalysis_Chart]
+    metrics: [dram_read_bytes, dram_write_bytes, l2_bytes, l2_hit_pct, l1_bytes, l1_hit_pct]
+  access:
+    title: Access patterns
+    aliases: [MemoryWorkloadAnalysis_Tables]
+    metrics:
+      [global_load_requests, global_load_sectors, global_load_sectors_per_request,
+       global_load_used_pct, global_store_requests, global_store_sectors,
+       global_store_sectors_per_request, global_store_used_pct, gld_efficiency, gst_efficiency,
+       local_sectors, shared_pct, shared_wavefronts, shared_wavefronts_ideal,
+       shared_load_conflicts, shared_store_conflicts]
+  divergence:
+    title: Divergence
+    aliases: [SourceCounters]
+    metrics: [threads_per_instruction, warp_execution_efficiency, branch_efficiency, branches]
+  balance:
+    title: Balance between SMs
+    aliases: [WorkloadDistribution]
+    metrics:
+      [sm_active_pct, sm_active_cycles_min, sm_active_cycles_avg, sm_active_cycles_max,
+       sm_imbalance]
+  roofline:
+    title: Roofline
+    aliases:
+      - SpeedOfLight_RooflineChart
+      - SpeedOfLight_HierarchicalDoubleRooflineChart
+      - SpeedOfLight_HierarchicalSingleRooflineChart
+      - SpeedOfLight_HierarchicalHalfRooflineChart
+      - SpeedOfLight_HierarchicalTensorRooflineChart
+    metrics:
+      [flops_fp16, peak_flops_fp16, flops_fp32, peak_flops_fp32, flops_fp64, peak_flops_fp64,
+       flops_tensor_fp64, peak_flops_tensor_fp64, flops_tensor_tf32, peak_flops_tensor_tf32,
+       flops_tensor_bf16, peak_flops_tensor_bf16, flops_tensor_fp16, peak_flops_tensor_fp16,
+       flops_tensor_fp8, peak_flops_tensor_fp8, flops_tensor_int8, peak_flops_tensor_int8,
+       l1_bytes, peak_l1_bandwidth, l2_bytes, peak_l2_bandwidth, dram_bytes, peak_dram_bandwidth]
+  scheduler:
+    title: Scheduler
+    aliases: [SchedulerStats]
+    metrics: [issue_pct, warps_per_scheduler, eligible_warps]
+  stalls:
+    title: Warp stalls
+    aliases: [WarpStateStats]
+    metrics:
+      [stall_long_scoreboard, stall_short_scoreboard, stall_wait, stall_barrier,
+       stall_math_pipe_throttle, stall_mio_throttle, stall_lg_throttle, stall_tex_throttle,
+       stall_not_selected, stall_no_instruction, stall_branch_resolving, stall_dispatch_stall,
+       stall_drain, stall_membar, stall_sleeping, stall_misc, stall_imc_miss, stall_gmma]
+  instructions:
+    title: Instruction mix
+    aliases: [InstructionStats]
+    metrics:
+      [instructions, mix_fp16, mix_fp32, mix_fp64, mix_integer, mix_bit, mix_conversion,
+       mix_control, mix_memory, mix_shuffle, mix_other]
+
+sets:
+  none:
+    about: Times only, with no counters.
+    sections: []
+  basic:
+    about: How close each kernel is to the limits of the GPU.
+    sections: [speed-of-light, launch, occupancy]
+  default:
+    about: Everything that the verdicts and the roofline need.
+    sections:
+      [speed-of-light, launch, occupancy, pipes, flops, memory, access, divergence, balance,
+       roofline]
+  roofline:
+    about: Operations, bytes and their peaks.
+    sections: [roofline]
+  full:
+    about: Every section.
+    sections: ["*"]

@@ -1,0 +1,54 @@
+"""The columns of a profile's tables, and reading the large ones on demand."""
+
+import pyarrow as pa
+
+from warplens.model.profile import Profile
+
+DIMENSIONS = ("grid", "block", "cluster")
+_TEXT, _INTEGER, _REAL = pa.string(), pa.int64(), pa.float64()
+SCHEMAS = {
+    "kernels": pa.schema(
+        dict.fromkeys(("id", "device"), _INTEGER)
+        | dict.fromkeys(("name", "signature", "variant", "method", "uncounted"), _TEXT)
+        | dict.fromkeys(DIMENSIONS, pa.list_(_INTEGER))
+        | dict.fromkeys(("registers", "static_shared_bytes", "dynamic_shared_bytes"), _INTEGER)
+        | dict.fromkeys(("shared_carveout_bytes", "local_bytes"), _INTEGER)
+        | {"in_graph": pa.bool_(), "launches": _INTEGER, "timed_launches": _INTEGER}
+        | dict.fromkeys(("total_ns", "mean_ns", "min_ns", "max_ns", "stddev_ns"), _REAL)
+    ),
+    "metrics": pa.schema(
+        {"kernel": _INTEGER, "metric": _TEXT, "value": _REAL}
+        | dict.fromkeys(("unit", "source", "suspect", "missing", "estimate"), _TEXT)
+    ),
+    "launches": pa.schema(
+        dict.fromkeys(("kernel", "start_ns", "duration_ns", "context", "stream"), _INTEGER)
+        | {"call_ns": _INTEGER, "thread": _INTEGER, "counted": pa.bool_()}
+    ),
+    # Only sources that measure every launch have this. `launch` is a row of the process's launches.
+    "launch_metrics": pa.schema(
+        {"launch": _INTEGER, "metric": _TEXT, "value": _REAL, "unit": _TEXT}
+    ),
+    "transfers": pa.schema(
+        {"kind": _TEXT}
+        | dict.fromkeys(
+            ("start_ns", "duration_ns", "bytes", "device", "context", "stream"), _INTEGER
+        )
+    ),
+    "ranges": pa.schema(
+        {"name": _TEXT} | dict.fromkeys(("start_ns", "duration_ns", "thread"), _INTEGER)
+    ),
+}
+
+
+TIMELINES = ("launches", "launch_metrics", "transfers", "ranges")
+
+
+def attach(profile: Profile, name: str, process: str, table: pa.Table) -> None:
+    """Give a profile that is not on disk one of the TIMELINES."""
+    profile._tables[name, process] = lambda: table
+
+
+def timeline(profile: Profile, name: str, process: str) -> pa.Table:
+    """One of a process's TIMELINES; empty where the source has none."""
+    load = profile._tables.get((name, process))
+    return load() if load else SCHEMAS[name].empty_table()
