@@ -40,3 +40,9 @@ build/cmake/build.ninja: .venv/ready
 	$(BIN)/pip install --quiet --group dev --editable '.[all]' --config-settings wheel.cmake=false
 	$(BIN)/pip install --quiet --upgrade --target build/headers --group headers
 	touch $@
+
+# PTX 7.0 for sm_70, so that every supported driver and GPU takes it; the kernels use nothing newer.
+.PHONY: demo-kernels
+demo-kernels:
+	nvcc -O3 -ptx src/warplens/demo/kernels.cu -o - | grep -v '^//' | cat -s \
+	  | sed 's/^\.version .*/.version 7.0/; s/^\.target .*/.target sm_70/' > src/warplens/demo/kernels.ptx

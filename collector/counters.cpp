@@ -91,6 +91,7 @@ Counters::Counters(int device) : device_(device) {
   supervisor::Answer answer = supervisor::ask(Json("passes").add("device", device));
   passes_.resize(answer.number());
   for (Pass& pass : passes_) {
+    pass.patches_kernels = answer.number();
     pass.config = read_file(answer.text());
     pass.prefix = read_file(answer.text());
   }
@@ -151,10 +152,14 @@ void Counters::begin_session(CUcontext context) {
 
 void Counters::begin_pass(CUcontext context, int pass, size_t ranges) {
   end_pass();
-  if (context != context_) {
+  // A hardware pass after a SASS pass makes EndSession crash in the driver, whatever comes between
+  // them (H200, driver 580, CUPTI 12.9 and 13.0). The other order is safe.
+  bool patches = passes_.at(pass).patches_kernels;
+  if (context != context_ || (session_patched_ && !patches)) {
     end_session();
     begin_session(context);
   }
+  session_patched_ = patches;
   capacity_ = std::clamp<size_t>(ranges, 1, kMostRanges);
   initialise_image(passes_.at(pass), capacity_);
 
@@ -212,8 +217,6 @@ void Counters::end_pass() {
   spool::append(spool::kImages, &header, sizeof header, image_.get(), header.size);
   spool::flush();
   supervisor::tell(Json("image"));
-  // Without this, a session that went from a SASS config to another crashes in EndSession
-  // (H200, driver 580, CUPTI 13.0).
   PARAMS(CUpti_Profiler_UnsetConfig_Params, unset);
   unset.ctx = context_;
   CALL(cuptiProfilerUnsetConfig, &unset);

@@ -35,6 +35,7 @@ class Counters {
 
  private:
   struct Pass {
+    bool patches_kernels;
     std::string config, prefix;
   };
   using Buffer = std::unique_ptr<uint8_t, void (*)(void*)>;
@@ -49,6 +50,7 @@ class Counters {
   size_t image_size_ = 0;
   std::vector<uint8_t> scratch_;
   size_t scratch_size_ = 0;
+  bool session_patched_ = false;
   int pass_ = kNoPass;
   uint32_t image_id_ = 0, ranges_ = 0, capacity_ = 0;
   Clock::time_point last_used_;

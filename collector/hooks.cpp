@@ -8,6 +8,7 @@
 #include "cubin.h"
 #include "director.h"
 #include "driver_calls.h"
+#include "libraries.h"
 #include "lifetime.h"
 #include "settings.h"
 #include "spool.h"
@@ -68,6 +69,10 @@ void enter_launch(Hook hook, const CUpti_CallbackData& data) {
     // The CUDA runtime has registered its own exit handler by now.
     lifetime::run_first_at_exit();
   });
+  static std::atomic<bool> noticed;
+  if (!noticed && libraries::torch_profiler_active() && !noticed.exchange(true)) {
+    spool::event(Json("torch_profiler"));
+  }
   // A launch during a capture only adds a node to the graph.
   current.executes =
       trace::enabled() && !(contexts::any_capture() && is_capturing(hook, data.functionParams));

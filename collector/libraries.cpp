@@ -1,5 +1,6 @@
 #include "libraries.h"
 
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
 
@@ -57,6 +58,16 @@ std::string mapped_cupti() {
     return name && std::strncmp(name, "/libcupti", 9) == 0 && std::strstr(name, ".so");
   });
   return lines.substr(0, lines.find('\n'));
+}
+
+bool torch_profiler_active() {
+  constexpr int kKineto = 2;  // of torch::profiler::impl::ActiveProfilerType
+  static auto* profiler_type = [] {
+    void* torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+    void* function = torch ? dlsym(torch, "_ZN5torch8profiler4impl12profilerTypeEv") : nullptr;
+    return reinterpret_cast<int (*)()>(function);
+  }();
+  return profiler_type && profiler_type() == kKineto;
 }
 
 }  // namespace warplens::libraries

@@ -68,7 +68,7 @@ def recording():
 
 
 @pytest.fixture(scope="session")
-def fake_environment(tmp_path_factory, host_library, recording):
+def fake_environment(tmp_path_factory, host_library, gh100, recording):
     folder = tmp_path_factory.mktemp("cupti")
     copy = folder / "libcuda.so.1"
     copy.write_bytes((FAKE_BUILD / "libcuda.so.1").read_bytes())
@@ -82,6 +82,7 @@ def fake_environment(tmp_path_factory, host_library, recording):
         "PYTHONPATH": str(TESTS / "fake"),
         "FAKE_RECORDING": str(folder / "recording"),
         "FAKE_AVAILABILITY": str(DATA / "h200-availability.bin"),
+        "FAKE_DURATION_COUNTER": min(gh100.raw_counters("gpu__time_duration.sum")).decode(),
         "FAKE_KERNELS": " ".join(DURATIONS),
         "FAKE_DURATIONS": " ".join(map(str, DURATIONS.values())),
     }

@@ -174,6 +174,12 @@ def test_another_subscriber_is_named(profile):
     assert "torch.profiler" in run.warnings["profiler-conflict"]
 
 
+def test_torch_profiler_is_told_that_it_lost(profile):
+    run = profile("ctypes.CDLL('libtorch_cpu.so')\nKernel('k')()")
+    assert "torch.profiler saw no GPU work" in run.warnings["profiler-conflict"]
+    assert complete(run.kernel("k"))
+
+
 def test_a_cupti_newer_than_the_driver_only_traces(profile):
     run = profile("Kernel('k')()", FAKE_CUPTI="130500")
     assert run.kernel("k").launches == 1

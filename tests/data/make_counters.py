@@ -1,6 +1,7 @@
 """Makes h200-known.counters.xz and h200-known.json, the counter values behind the fake GPU.
 
-    WARPLENS_KEEP_RECORDS=1 warplens run -o full --set full --metrics "$(cat metrics.txt)" -- ./known 1
+    export WARPLENS_KEEP_RECORDS=1
+    warplens run -o full --set full --metrics "$(cat metrics.txt)" -- ./known 1
     python make_counters.py full
 
 Record with the CUPTI that a plain install brings, which is the one that the tests evaluate with.
@@ -41,4 +42,6 @@ for index in range(len(kernels)):
 durations = [round(value) for (value,) in chip.evaluate(joined.raw, [DURATION])]
 (here / "h200-known.counters.xz").write_bytes(lzma.compress(joined.raw))
 names = [kernel.name for kernel in kernels]
-(here / "h200-known.json").write_text(json.dumps(dict(zip(names, durations, strict=True)), indent=1))
+(here / "h200-known.json").write_text(
+    json.dumps(dict(zip(names, durations, strict=True)), indent=1)
+)

@@ -5,3 +5,5 @@ target_link_libraries(fake_cuda PRIVATE build_options)
 
 add_library(nvtx_client SHARED nvtx_client.cpp)
 target_link_libraries(nvtx_client PRIVATE build_options)
+
+add_library(torch_cpu SHARED torch_profiler.cpp)

@@ -21,7 +21,7 @@ struct Session {
   CUcontext context = nullptr;
   uint8_t* image = nullptr;
   size_t capacity = 0;
-  bool configured = false, in_pass = false, enabled = false;
+  bool configured = false, in_pass = false, enabled = false, patched = false;
   std::thread::id owner;
   std::vector<size_t> ranges;
 };
@@ -358,7 +358,13 @@ CUptiResult cuptiProfilerEndSession(CUpti_Profiler_EndSession_Params* p) {
 
 CUptiResult cuptiProfilerSetConfig(CUpti_Profiler_SetConfig_Params* p) {
   ENTER_PROFILER(CUpti_Profiler_SetConfig_Params);
-  REQUIRE(!session_of(p->ctx).configured && p->configSize, "crash: a config was set over another");
+  REQUIRE(!session_of(p->ctx).configured && p->configSize, "a config was set over another");
+  std::string duration = variable("FAKE_DURATION_COUNTER");
+  bool sass =
+      !HOST(NVPW_Config_GetRawCounterInfo, p->pConfig, p->configSize, duration.c_str(), nullptr, 0)
+           .numPassIndices;
+  REQUIRE(sass || !session_of(p->ctx).patched, "crash: a hardware pass followed a SASS pass");
+  session_of(p->ctx).patched = sass;
   return session_of(p->ctx).configured = true, CUPTI_SUCCESS;
 }
 

@@ -10,10 +10,10 @@ from warplens.model.units import count_of, format_time, format_value
 
 MOST_CHANGES = 3
 _SMALLEST_SAVING = 0.02
-# Any program idles and copies a little, and a short one idles while it loads its kernels.
+# Any program idles and copies a little.
 _NOTABLE_SHARE = 0.2
 _NOTABLE_IDLE_NS = 50e6
-_MANY_LAUNCHES = 1000
+_LAUNCHES_OF_A_LOOP, _MANY_LAUNCHES = 20, 1000
 
 _Saving = tuple[float, str, str, list[str]]
 """Nanoseconds at most, then a finding's id, message and evidence."""
@@ -36,7 +36,7 @@ def program_advice(profile: Profile) -> list[Finding]:
             id=id,
             message=message,
             evidence=evidence,
-            speedup=round(1 / max(1 - ns / whole_ns, 1e-3), 2),
+            speedup=round(1 / max(1 - ns / whole_ns, 0.01), 2),
         )
         for ns, id, message, evidence in sorted(savings, reverse=True)[:MOST_CHANGES]
         if ns >= _SMALLEST_SAVING * whole_ns
@@ -61,15 +61,15 @@ def _in_idling(profile: Profile, whole_ns: float) -> Iterator[_Saving]:
     launches = sum(kernel.launches for kernel in profile.kernels if not kernel.in_graph)
     short = [kernel for kernel in profile.kernels if is_short(kernel)]
     short_ns, short_launches = sum(k.total_ns or 0 for k in short), sum(k.launches for k in short)
-    if idle_ns >= max(_NOTABLE_SHARE * whole_ns, _NOTABLE_IDLE_NS):
-        change = "Look for host work, waits and data loading between launches, start-up included."
-        if launches >= _MANY_LAUNCHES:
-            change += (
-                " If the loop itself cannot launch fast enough, fuse kernels or use a CUDA graph."
-            )
+    if (
+        idle_ns >= max(_NOTABLE_SHARE * whole_ns, _NOTABLE_IDLE_NS)
+        and launches >= _LAUNCHES_OF_A_LOOP
+    ):
         message = (
-            f"The GPU is idle for {idle_ns / whole_ns:.0%} of the time from its first work to "
-            f"its last. {change}"
+            f"After start-up, the GPU is idle for {idle_ns / whole_ns:.0%} of the time. "
+            "Look for host "
+            "work, waits and data loading between launches; if the loop itself cannot launch fast "
+            "enough, fuse kernels or use a CUDA graph."
         )
         yield (
             idle_ns,

@@ -31,6 +31,10 @@ class Pass:
     prefix: bytes
     metrics: list[str]
 
+    @property
+    def patches_kernels(self) -> bool:
+        return DURATION not in self.metrics
+
 
 @dataclass
 class Plan:
@@ -126,6 +130,8 @@ def plan_passes(chip: Chip, metrics: list[str], availability: bytes = b"") -> Pl
     bins = packer.pack(dict.fromkeys(piece for part in spread_first for piece in pieces[part]))
     # What opened the last passes was the hardest to place; starting with it saves about a seventh.
     bins = min(bins, packer.pack(piece for one in reversed(bins) for piece in one.pieces), key=len)
+    # Going back from a SASS pass to another costs the collector a new session.
+    bins.sort(key=lambda one: one.anchor != DURATION)
     home_of = {piece: index for index, one in enumerate(bins) for piece in one.pieces}
     plan.homes = {part: sorted({home_of[p] for p in own}) for part, own in pieces.items() if own}
     for metric in [m for m, parts in plan.parts.items() if not plan.homes.keys() >= set(parts)]:

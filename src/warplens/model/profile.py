@@ -119,7 +119,7 @@ class Process:
     complete: bool = True
     busy_ns: int | None = None
     idle_ns: int | None = None
-    """Between its first and last GPU work, less the time for which warplens held it up."""
+    """From the end of start-up to its last kernel, less the time for which warplens held it up."""
     devices: list[Device] = field(default_factory=list)
     transfers: list[Transfers] = field(default_factory=list)
     warnings: list[Warning] = field(default_factory=list)

@@ -168,6 +168,7 @@ class Conversation:
         self.outcome.plans[device] = chip_plan
         answer: Answer = [len(chip_plan.plan.passes)]
         for index, one in enumerate(chip_plan.plan.passes):
+            answer.append(one.patches_kernels)
             for name, data in (("config", one.config), ("prefix", one.prefix)):
                 path = self._folder / f"{name}-{device}-{index}.bin"
                 path.write_bytes(data)

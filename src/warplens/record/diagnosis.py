@@ -32,6 +32,12 @@ _BY_FEATURE = {
     "cmp": "Crypto mining processors have no counters.",
 }
 
+TORCH_PROFILER = Warning(
+    id="profiler-conflict",
+    message="The program ran torch.profiler. CUPTI serves one profiler at a time and warplens had "
+    "it, so torch.profiler saw no GPU work. Run the two separately.",
+)
+
 
 def driver_problem(driver: Driver | None, host: Host | None = None) -> str | None:
     if driver and driver.gpus:

@@ -40,6 +40,8 @@ def of_the_recording(
             message="The process ended without running its exit handlers (a crash, a signal or "
             "os._exit) or is still running, so its last launches and counters may be missing.",
         )
+    if events["torch_profiler"]:
+        yield diagnosis.TORCH_PROFILER
     for end in events["end"]:
         in_graph = np.array([config["in_graph"] for config in table.configs] + [0], bool)[
             table.config

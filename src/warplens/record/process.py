@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from warplens.analysis import analyse
 from warplens.model.profile import Device, Kernel, Process, Transfers
@@ -28,6 +27,8 @@ Result = tuple[Process, list[Kernel], dict[str, Columns]]
 
 # Processes on one kind of chip share an evaluator, which serves one thread at a time.
 _HOST_LIBRARY = threading.Lock()
+
+_MAJOR_SHARE = 0.005
 
 # By CUpti_ActivityMemcpyKind; arrays count as device memory.
 _TRANSFER_KINDS = {
@@ -85,7 +86,7 @@ def _build(
         + round(sum((k.launches - k.timed_launches) * (k.mean_ns or 0) for k in kernels)),
         idle_ns=None
         if options.filters or not options.from_start
-        else _idle_ns(starts, ends, spool.read_new("pauses")),
+        else _idle_ns(builder, kernels, transfers, spool.read_new("pauses")),
         devices=_devices(spool),
         transfers=[_summarise(str(kind), transfers[kinds == kind]) for kind in np.unique(kinds)],
         warnings=[
@@ -108,12 +109,20 @@ def _build(
     return process, kernels, timelines
 
 
-def _idle_ns(starts: NDArray[np.int64], ends: NDArray[np.int64], pauses: Records) -> int | None:
-    if not len(starts):
+def _idle_ns(builder: KernelBuilder, kernels: list[Kernel], *other_work: Records) -> int | None:
+    """Idle time after start-up, which ends when the last kernel that matters has first run."""
+    traced = builder.table.traced
+    owner = builder.kernel_of_row[: len(traced)]
+    total = sum(kernel.total_ns or 0 for kernel in kernels)
+    major = [k.id for k in kernels if (k.total_ns or 0) >= _MAJOR_SHARE * total]
+    if not major:
         return None
-    first, last = starts.min(), ends.max()
-    starts = np.append(starts, pauses["start"].clip(first, last))
-    return int(last - first) - covered_ns(starts, np.append(ends, pauses["end"].clip(first, last)))
+    first, last = max(traced["end"][owner == number].min() for number in major), traced["end"].max()
+    starts, ends = (
+        np.concatenate([records[edge] for records in (traced, *other_work)]).clip(first, last)
+        for edge in ("start", "end")
+    )
+    return int(last - first) - covered_ns(starts, ends)
 
 
 def _devices(spool: Spool) -> list[Device]:

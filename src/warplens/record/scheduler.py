@@ -23,7 +23,7 @@ _RARE_GAP_FACTOR = 4
 _LAUNCHES_BETWEEN_PLANS, _LAUNCHES_OF_A_SETTLED_PROGRAM = 8, 2000
 # A model's first step repeats its layers before its other kernels have appeared. Starting then
 # would go through the passes several times over.
-_MODEL_SHAPES, _WARM_UP_LAUNCHES_PER_SHAPE, _LONGEST_WARM_UP = 8, 8, 4000
+_MODEL_SHAPES, _WARM_UP_LAUNCHES_PER_SHAPE, _LONGEST_WARM_UP = 8, 10, 4000
 
 _Item = TypeVar("_Item", bound=np.generic)
 

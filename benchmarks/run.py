@@ -1,0 +1,174 @@
+"""Measures warplens beside ncu and nsys on this machine's GPU: python benchmarks/run.py [PART...]
+
+The parts are accuracy, training, once and storm. It needs nvcc, ncu, nsys and PyTorch.
+"""
+
+import os
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import warplens
+from warplens.nvidia.installs import find_installs
+from warplens.nvidia.machine import query_driver
+
+ROOT = Path(__file__).parent.parent
+WORKLOADS = ROOT / "benchmarks/workloads"
+METRICS = ",".join((WORKLOADS / "metrics.txt").read_text().split())
+NCU = ["ncu", "--clock-control", "none", "--cache-control", "none", "-f", "-o", "baseline"]
+ROUNDS = 3
+# Prints the peak resident memory of the command after it, in MB.
+PEAK_MEMORY = (
+    "import os, sys; pid = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]); "
+    "print(os.wait4(pid, 0)[2].ru_maxrss / 1024)"
+)
+
+
+def profiled(*flags: str) -> list[str]:
+    return [sys.executable, "-m", "warplens", "run", "-f", "-o", "out", *flags, "--"]
+
+
+def output(command: list[str], **variables: str) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)[:200]} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def seconds(command: list[str], **variables: str) -> float:
+    start = time.perf_counter()
+    output(command, **variables)
+    return time.perf_counter() - start
+
+
+def spread(values: list[float]) -> str:
+    return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
+def counted_share() -> float:
+    kernels = warplens.open("out").kernels
+    whole = [kernel for kernel in kernels if kernel.method and not kernel.uncounted]
+    return sum(k.total_ns or 0 for k in whole) / sum(k.total_ns or 0 for k in kernels)
+
+
+def counted_metrics() -> str:
+    """NVIDIA's names for what the last run collected, so that ncu can be asked for the same."""
+    metrics = warplens.open("out").kernels[0].metrics
+    return ",".join(name for name, m in metrics.items() if "__" in name and m.value is not None)
+
+
+def build(name: str) -> str:
+    output(["nvcc", "-O3", "-lineinfo", "-arch=native", str(WORKLOADS / f"{name}.cu"), "-o", name])
+    return f"./{name}"
+
+
+def accuracy() -> None:
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "-s", "-m", "gpu"], cwd=ROOT, check=True)
+
+
+def training() -> None:
+    train = [sys.executable, str(WORKLOADS / "train.py"), "60"]
+    requests = {"metrics.txt": ["--metrics", METRICS], "default set": []}
+    output(train)
+    plain = [seconds(train)]
+    times: dict[str, list[float]] = {name: [] for name in requests}
+    shares, metrics = [], {}
+    for _ in range(ROUNDS):
+        for name, flags in requests.items():
+            times[name].append(seconds(profiled(*flags) + train))
+            shares.append(counted_share())
+            metrics[name] = counted_metrics()
+        plain.append(seconds(train))
+    print(
+        f"train.py 60: {spread(plain)} s alone; {min(shares):.1%} of GPU time or more has "
+        "complete counters"
+    )
+    base = statistics.median(plain)
+    for name, own in times.items():
+        once_each = "--profile-from-start off --filter-mode per-launch-config -c 1 --metrics"
+        theirs = seconds([*NCU, *once_each.split(), metrics[name], *train]) - base
+        added = [total - base for total in own]
+        ratio = theirs / statistics.median(added)
+        print(f"  {name}: warplens adds {spread(added)} s, ncu adds {theirs:.1f} s: {ratio:.1f}x")
+
+
+def once() -> None:
+    known = [build("known"), "1"]
+    print(f"known 1: {seconds(known):.2f} s alone")
+    folders = {cupti.version: cupti.path.parent for cupti in reversed(find_installs())}
+    for name, flags in {"default set": [], "metrics.txt": ["--metrics", METRICS]}.items():
+        for version, folder in folders.items():
+            ours = [
+                seconds(profiled(*flags) + known, WARPLENS_CUPTI=str(folder)) for _ in range(ROUNDS)
+            ]
+            print(
+                f"  {name}, CUPTI {version}: warplens {spread(ours)} s, "
+                f"{counted_share():.0%} complete"
+            )
+        print(f"  {name}: ncu {seconds([*NCU, '--metrics', counted_metrics(), *known]):.2f} s")
+
+
+def launch_cost(command: list[str]) -> float:
+    """Microseconds, as storm prints them. nsys's slow post-processing is not waited for."""
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        line = next(line for line in process.stdout or () if "us each" in line)
+        if "nsys" in command[0]:
+            os.killpg(process.pid, signal.SIGKILL)
+    return float(line.split()[-3])
+
+
+def storm() -> None:
+    program = build("storm")
+    bundled = sorted(Path("/opt/nvidia/nsight-compute").glob("*/host/target-linux-x64/nsys"))
+    nsys = shutil.which("nsys") or str(bundled[-1])
+    tools = {
+        "alone": [],
+        "warplens": profiled("--set", "none"),
+        "nsys": [nsys, "profile", "-t", "cuda", "-f", "true", "-o", "trace"],
+    }
+    costs: dict[str, list[float]] = {name: [] for name in tools}
+    recorded = []
+    for _ in range(ROUNDS):
+        for name, prefix in tools.items():
+            costs[name].append(launch_cost([*prefix, program]))
+        recorded.append(warplens.open("out").kernels[0].launches)
+    alone, ours, theirs = map(statistics.median, costs.values())
+    print(
+        "storm, us a launch: " + ", ".join(f"{name} {spread(own)}" for name, own in costs.items())
+    )
+    print(
+        f"  warplens adds {(ours - alone) / (theirs - alone):.2f} of what nsys adds; "
+        f"recorded {recorded} of 501000"
+    )
+
+    def peak(prefix: list[str], launches: int) -> float:
+        return float(
+            output(
+                [*prefix, sys.executable, "-S", "-c", PEAK_MEMORY, program, str(launches)]
+            ).split()[-1]
+        )
+
+    base = peak([], 10_000)
+    for name, flags in {"tracing": ["--set", "none"], "default set": []}.items():
+        added = {n: round(peak(profiled(*flags), n) - base) for n in (100_000, 1_500_000)}
+        print(f"  {name}: MB added to the program's peak memory, by launches: {added}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (accuracy, training, once, storm)}
+    print(query_driver() or sys.exit("This needs an NVIDIA GPU."))
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        for chosen in sys.argv[1:] or parts:
+            parts[chosen]()

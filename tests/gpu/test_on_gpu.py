@@ -1,0 +1,248 @@
+"""Accuracy and harmlessness on real hardware. The right values are a Hopper GPU's."""
+
+import csv
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from conftest import Run, cli, complete
+from readings import check_known
+
+pytestmark = pytest.mark.gpu
+
+HERE = Path(__file__).parent
+WORKLOADS = HERE.parent.parent / "benchmarks/workloads"
+METRICS = (WORKLOADS / "metrics.txt").read_text().split()
+SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"
+# Rotation then has a hardware pass, a SASS pass and a metric that is joined from two passes.
+FEW = ("--metrics", f"{SECTORS},flops_fp32,lts__t_sector_hit_rate.pct")
+DETERMINISTIC = [
+    "smsp__inst_executed.sum",
+    SECTORS,
+    "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+    "l1tex__t_bytes.sum",
+    "sm__ops_path_tensor_src_fp16.sum",
+    "sm__ops_path_tensor_src_bf16_dst_fp32.sum",
+]
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("programs")
+
+    def build(source):
+        command = [
+            "nvcc",
+            "-O3",
+            "-lineinfo",
+            "-arch=native",
+            source,
+            "-lcuda",
+            "-o",
+            folder / source.stem,
+        ]
+        subprocess.run(command, check=True)
+
+    sources = [WORKLOADS / "known.cu", WORKLOADS / "same_grid.cu", HERE / "hazards.cu"]
+    list(ThreadPoolExecutor().map(build, sources))
+    return folder
+
+
+@pytest.fixture
+def profile(tmp_path):
+    def run(flags, *command):
+        done = cli("run", "-f", "-o", tmp_path / "out", *flags, "--", *command)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return Run(done.returncode, done.stdout, done.stderr, tmp_path / "out")
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def by_ncu(programs):
+    flags = (
+        "--clock-control none --cache-control none --csv --page raw --print-units base --metrics"
+    )
+    command = ["ncu", *flags.split(), ",".join(METRICS), programs / "known", "1"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return {
+        row["Kernel Name"].removeprefix("void ").partition("(")[0]: {
+            metric: float(row[metric].replace(",", "")) for metric in METRICS
+        }
+        for row in list(csv.DictReader(line for line in lines if line.startswith('"')))[1:]
+    }
+
+
+@pytest.mark.parametrize(
+    ("mode", "repeats"), [("rotate", 40), ("kernel", 40), ("auto", 40), ("auto", 1)]
+)
+def test_known_gives_its_right_readings(profile, programs, mode, repeats):
+    run = profile(["--replay", mode], programs / "known", repeats)
+    check_known(run.profile)
+    assert {(kernel.launches, complete(kernel)) for kernel in run.kernels} == {(repeats, True)}
+    assert run.warnings == {}
+    assert not {"gpu-idle", "copies"} & {finding.id for finding in run.profile.advice}
+
+
+@pytest.mark.parametrize("mode", ["rotate", "kernel"])
+def test_known_agrees_with_ncu(profile, programs, by_ncu, mode):
+    run = profile(["--replay", mode, "--metrics", ",".join(METRICS)], programs / "known", 40)
+    gaps = {}
+    for kernel in run.kernels:
+        ours, theirs = {m: kernel.metrics[m].value for m in METRICS}, by_ncu[kernel.name]
+        assert {m: ours[m] for m in DETERMINISTIC} == pytest.approx(
+            {m: theirs[m] for m in DETERMINISTIC}, rel=0.001
+        )
+        if min(kernel.mean_ns, theirs["gpu__time_duration.sum"]) > 20_000:
+            gaps |= {
+                (kernel.name, m): round(ours[m] - theirs[m], 2)
+                for m in METRICS
+                if "pct_of_peak" in m
+            }
+    widest = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:3]
+    print(f"\n{mode}: widest of {len(gaps)} gaps to ncu, in points: {widest}")
+    assert abs(widest[0][1]) <= 5
+
+
+@pytest.mark.parametrize("mode", ["rotate", "kernel"])
+def test_same_grid_is_two_kernels(profile, programs, mode):
+    large, small = profile(["--replay", mode], programs / "same_grid").kernels
+    sectors = [kernel.metrics[SECTORS] for kernel in (large, small)]
+    assert [(32 * m.value, m.suspect) for m in sectors] == [(268_435_456, None), (16_777_216, None)]
+    assert large.launches + small.launches == 200
+    assert complete(large) and complete(small)
+
+
+def test_a_step_argument_leaves_one_kernel(profile, programs):
+    (kernel,) = profile([*FEW, "--replay", "rotate"], programs / "hazards", "step").kernels
+    assert (kernel.launches, kernel.metrics[SECTORS].value, kernel.metrics[SECTORS].suspect) == (
+        400,
+        524_288,
+        None,
+    )
+
+
+@pytest.mark.parametrize("mode", ["rotate", "auto"])
+def test_data_dependent_work_is_marked(profile, programs, mode):
+    (kernel,) = profile([*FEW, "--replay", mode], programs / "hazards", "data").kernels
+    assert "depends on data" in kernel.metrics["flops_fp32"].suspect
+
+
+@pytest.mark.parametrize("mode", ["rotate", "auto", "kernel"])
+def test_kernels_that_wait_on_each_other_do_not_hang(profile, programs, mode):
+    run = profile([*FEW, "--replay", mode, "--wait", "1"], programs / "hazards", "mutual")
+    assert "handshake<0>" in run.warnings["skipped-waits"]
+    assert run.kernel("add_step").metrics[SECTORS].value == 524_288
+
+
+@pytest.mark.parametrize("mode", ["rotate", "auto"])
+def test_another_threads_work_does_not_leak(profile, programs, mode):
+    run = profile([*FEW, "--replay", mode], programs / "hazards", "threads")
+    assert {k.name: k.metrics[SECTORS].value for k in run.kernels} == {
+        "add_step": 524_288,
+        "background": 2_097_152,
+    }
+
+
+def test_a_replay_restores_every_kind_of_memory(profile, programs):
+    run = profile(FEW, programs / "hazards", "memory")
+    assert [kernel.method for kernel in run.kernels] == ["replay"] * 3
+
+
+def test_kernels_with_side_effects_are_not_replayed(profile, programs):
+    run = profile([*FEW, "--replay", "kernel"], programs / "hazards", "side_effects")
+    assert run.output.count("printed by the GPU") == 1
+    assert [kernel.name for kernel in run.kernels if kernel.method] == ["add_step"]
+
+
+def test_graphs_between_counted_launches(profile, programs):
+    run = profile([*FEW, "--replay", "rotate"], programs / "hazards", "graphs")
+    assert [(k.launches, k.metrics[SECTORS].value) for k in run.kernels] == [
+        (80, None),
+        (80, 524_288),
+        (80, 262_144),
+    ]
+    assert set(run.warnings) == {"in-graph"}
+
+
+def test_the_nvtx_filter(profile, programs):
+    (kernel,) = profile([*FEW, "--nvtx", "second"], programs / "hazards", "graphs").kernels
+    assert (kernel.launches, kernel.metrics[SECTORS].value) == (80, 262_144)
+
+
+def test_contexts_that_come_and_go(profile, programs):
+    run = profile(FEW, programs / "hazards", "contexts")
+    assert [kernel.metrics[SECTORS].value for kernel in run.kernels] == [
+        2_097_152,
+        524_288,
+        262_144,
+    ]
+
+
+def test_child_processes(profile, programs):
+    known = programs / "known"
+    run = profile(["--set", "none"], "sh", "-c", f"{known} 3 && {known} 5 graph")
+    assert (
+        sorted((k.launches, k.in_graph) for k in run.kernels)
+        == [(3, False)] * 11 + [(5, True)] * 11
+    )
+
+
+def test_matrix_products_report_their_arithmetic_under_the_right_roof(profile):
+    run = profile([], sys.executable, HERE / "products.py")
+    work = 2 * 2048 * 4096 * 3072
+    for kind in ("fp32", "tensor_tf32", "tensor_bf16", "tensor_fp16", "tensor_fp64"):
+        kernel = max(run.kernels, key=lambda kernel: kernel.metrics[f"flops_{kind}"].value)
+        flops, peak = (kernel.metrics[f"{name}_{kind}"].value for name in ("flops", "peak_flops"))
+        share = flops / kernel.mean_ns * 1e9 / peak
+        print(f"\n{kind}: {flops / work:.5f} of 2MNK, at {share:.0%} of its roof", end="")
+        assert flops == pytest.approx(work, rel=0.01)
+        assert 0.3 < share < 1
+
+
+def test_autotuners_choose_as_they_do_unprofiled(profile):
+    command = [sys.executable, HERE / "autotune.py"]
+    plain = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    traced = profile(["--set", "none", "--nvtx", "tuned"], *command)
+    counted = profile([], *command)
+    chosen = json.loads(counted.output)
+    assert chosen["rounds"] == plain["rounds"]
+    assert chosen["timings_ms"] == pytest.approx(plain["timings_ms"], rel=0.05)
+    # cuDNN's choice shows in which of its kernels runs at every step.
+    convolution = max(
+        (k for k in traced.kernels if k.name != "candidate"), key=lambda k: k.total_ns
+    )
+    (same,) = (k for k in counted.kernels if k.name == convolution.name and k.launches >= 60)
+    assert complete(same)
+
+
+def test_the_profiler_range_of_a_training_step_can_be_replayed(profile):
+    flags = ["--profile-from-start", "off", "--replay", "kernel", "--metrics", "flops_tensor_bf16"]
+    run = profile(flags, sys.executable, WORKLOADS / "train.py", 3)
+    unprofiled = subprocess.run(
+        [sys.executable, WORKLOADS / "train.py", "3"], capture_output=True, text=True
+    )
+    assert float(run.output.split()[1]) == pytest.approx(
+        float(unprofiled.stdout.split()[1]), rel=0.001
+    )
+    assert pq.read_table(run.folder / "ranges")["name"].to_pylist().count("step") == 3
+    total = sum(kernel.total_ns for kernel in run.kernels)
+    assert sum(kernel.total_ns for kernel in run.kernels if complete(kernel)) > 0.8 * total, (
+        run.warnings
+    )
+
+
+def test_torch_profiler_in_the_same_process_is_named(profile):
+    run = profile(["--set", "none"], sys.executable, HERE / "with_torch_profiler.py")
+    assert sum(kernel.launches for kernel in run.kernels) == 101
+    assert "torch.profiler" in run.warnings["profiler-conflict"]
+
+
+def test_doctor_and_demo():
+    assert "Counters work" in cli("doctor", check=True).stdout
+    demo = cli("demo", check=True).stdout
+    assert "live" in demo and "uncoalesced-store" in demo and "bank-conflicts" in demo
