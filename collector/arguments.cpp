@@ -13,10 +13,11 @@ namespace {
 constexpr size_t kMostValuesOfAWord = 128;
 constexpr size_t kLoggedWords = 1024;
 constexpr size_t kTrackingBytes = 48 << 20;
+constexpr size_t kLogBytes = 256 << 20;
 constexpr size_t kBytesPerEntry = 64;
 
 // The catalogue's lock guards these.
-size_t tracked_bytes;
+size_t tracked_bytes, logged_bytes;
 uint32_t next_id;
 
 }  // namespace
@@ -78,10 +79,11 @@ uint32_t ArgumentLog::intern(uint32_t shape, const Arguments& arguments) {
   for (uint32_t word : retired_) words[word] = 0;
   uint64_t key = hash_bytes(words, count * 4);
   if (auto found = ids_.find(key); found != ids_.end()) return found->second;
-  if (tracked_bytes > kTrackingBytes) return kNone;
+  if (tracked_bytes > kTrackingBytes || logged_bytes > kLogBytes) return kNone;
 
   learn(shape, words, count);
   tracked_bytes += kBytesPerEntry;
+  logged_bytes += count * 4;
   ArgumentsHeader header{next_id++, static_cast<uint32_t>(count)};
   spool::append(spool::kArguments, &header, sizeof header, words, count * 4);
   return ids_[key] = header.arguments;

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "hooks.h"
 #include "libraries.h"
 #include "nvtx.h"
 #include "settings.h"
@@ -40,16 +41,19 @@ const Function* find_function(State& state, const Launch& launch) {
   if (state.functions.size() >= kMostFunctions) return nullptr;
 
   uint32_t id = state.functions.size();
-  supervisor::Answer answer = supervisor::ask(Json("function")
-                                                  .add("name", demangle(launch.symbol))
-                                                  .add("callers", libraries::on_stack())
-                                                  .add("loaded", libraries::loaded_if_changed()));
-  Function function{id, name_hash, ParameterLayout(launch.handle), false, false, false};
-  function.selected = answer.number();
-  function.collective = answer.number();
-  function.from_framework = answer.number();
-  state.has_framework |= function.from_framework;
-  state.has_autotuner |= answer.number();
+  Function function{id, name_hash, ParameterLayout(launch.handle), true, true, false};
+  // Without a supervisor the function is traced and never counted.
+  hooks::guarded([&] {
+    supervisor::Answer answer = supervisor::ask(Json("function")
+                                                    .add("name", demangle(launch.symbol))
+                                                    .add("callers", libraries::on_stack())
+                                                    .add("loaded", libraries::loaded_if_changed()));
+    function.selected = answer.number();
+    function.collective = answer.number();
+    function.from_framework = answer.number();
+    state.has_framework |= function.from_framework;
+    state.has_autotuner |= answer.number();
+  });
   return &state.functions.emplace(std::pair(launch.handle, name_hash), function).first->second;
 }
 

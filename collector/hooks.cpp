@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <mutex>
-#include <unordered_set>
 
 #include "contexts.h"
 #include "cubin.h"
@@ -12,6 +11,7 @@
 #include "lifetime.h"
 #include "settings.h"
 #include "spool.h"
+#include "timers.h"
 #include "trace.h"
 
 namespace warplens::hooks {
@@ -23,11 +23,6 @@ constexpr int kMostReportedErrors = 8;
 struct Hook {
   Call call;
   bool per_thread_stream;
-};
-
-struct TimingEvents {
-  std::mutex mutex;
-  std::unordered_set<CUevent> events;
 };
 
 // The driver call that this thread is in. Plain data, so it outlives the thread's destructors.
@@ -44,22 +39,6 @@ std::atomic<uint64_t> launch_count, graph_launch_count, work_count;
 bool is_capturing(Hook hook, const void* parameters) {
   CUstream stream = stream_of(hook.call, parameters);
   return contexts::is_capturing(!stream && hook.per_thread_stream ? CU_STREAM_PER_THREAD : stream);
-}
-
-bool can_be_timed(CUevent event) {
-  TimingEvents& timing = forever<TimingEvents>();
-  std::lock_guard lock(timing.mutex);
-  return timing.events.count(event);
-}
-
-void remember_event(const cuEventCreate_params& created) {
-  TimingEvents& timing = forever<TimingEvents>();
-  std::lock_guard lock(timing.mutex);
-  if (created.Flags & CU_EVENT_DISABLE_TIMING) {
-    timing.events.erase(*created.phEvent);
-  } else {
-    timing.events.insert(*created.phEvent);
-  }
 }
 
 void enter_launch(Hook hook, const CUpti_CallbackData& data) {
@@ -120,9 +99,12 @@ void enter_call(Hook hook, const CUpti_CallbackData& data) {
     if (call != Call::kFree || *static_cast<const CUdeviceptr*>(parameters))
       director::before_release();
   } else if (call == Call::kEventRecord) {
-    if (can_be_timed(static_cast<const cuEventRecord_params*>(parameters)->hEvent))
+    if (timers::recorded(static_cast<const cuEventRecord_params*>(parameters)->hEvent))
       director::timing_started();
   } else if (call == Call::kEventTime) {
+    auto& events = *static_cast<const cuEventElapsedTime_v2_params*>(parameters);
+    timers::read(events.hStart);
+    timers::read(events.hEnd);
     director::timing_ended();
   }
 }
@@ -137,7 +119,8 @@ void leave_call(Hook hook, const CUpti_CallbackData& data) {
   } else if (call == Call::kProfilerStart || call == Call::kProfilerStop) {
     if (!settings().from_start) trace::set_enabled(call == Call::kProfilerStart);
   } else if (succeeded && call == Call::kEventCreate) {
-    remember_event(*static_cast<const cuEventCreate_params*>(data.functionParams));
+    auto& created = *static_cast<const cuEventCreate_params*>(data.functionParams);
+    timers::created(*created.phEvent, created.Flags);
   } else if (succeeded && settings().counting) {
     track_memory(call, data.functionParams);
   }

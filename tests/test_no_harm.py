@@ -81,10 +81,11 @@ def test_a_collective_is_never_counted(profile):
 
 
 TIMED = """
-    kernel, event = Kernel("candidate"), timing_event()
-    for _ in range(20):
-        cuda.cuEventRecord(event, None), kernel(), cuda.cuEventRecord(event, None)
-    cuda.cuEventElapsedTime_v2(None, event, event)
+    kernel, pairs = Kernel("candidate"), [(timing_event(), timing_event()) for _ in range(20)]
+    for begin, end in pairs:
+        cuda.cuEventRecord(begin, None), kernel(), cuda.cuEventRecord(end, None)
+    for pair in pairs:
+        cuda.cuEventElapsedTime_v2(None, *pair)
 """
 WITH_TRITON = """
     import shutil
@@ -106,6 +107,11 @@ def test_an_autotuners_timed_launches_are_not_counted(profile, mode):
 def test_a_kernel_that_is_only_ever_timed_names_the_flag(profile):
     assert "--count-timed" in profile(WITH_TRITON + TIMED).warnings["skipped-timed"]
     assert complete(profile(WITH_TRITON + TIMED, "--count-timed").kernel("candidate"))
+
+
+def test_events_that_are_never_read_time_nothing(profile):
+    source = "    k, event = Kernel('k'), timing_event()\n    for _ in range(200): cuda.cuEventRecord(event, None), k()"
+    assert complete(profile(WITH_TRITON + source).kernel("k"))
 
 
 def test_without_an_autotuner_timed_launches_are_counted_with_a_warning(profile):

@@ -13,7 +13,7 @@ from warplens.model.units import format_value
 
 SMALLEST_SPEEDUP = 1.1
 _POOR_SECTOR_USE_PCT = 60
-_COALESCED_SECTORS = 4
+_SECTOR_BYTES, _COALESCED_SECTORS = 32, 4
 _BUSY_MEMORY_PCT = 30
 _CONFLICT_WAYS = 2
 _LOW_OCCUPANCY_PCT = 35
@@ -71,7 +71,12 @@ def _uncoalesced(access: str, case: _Case) -> Finding | None:
     # A value that a whole warp reads uses little of its one sector, and is as cheap as can be.
     if case[used] >= _POOR_SECTOR_USE_PCT or case[per_request] <= _COALESCED_SECTORS:
         return None
-    wasted = case[f"global_{access}_sectors"] * (1 - case[used] / 100)
+    sectors = case[f"global_{access}_sectors"]
+    useful = sectors * case[used] / 100
+    # Under a DRAM or L2 bound, waste that a cache above absorbs costs nothing.
+    traffic = {"dram": f"dram_{'read' if access == 'load' else 'write'}_bytes", "l2": "l2_bytes"}
+    reaching = case.values.get(traffic.get(case.kernel.bound or "", ""), math.inf) / _SECTOR_BYTES
+    wasted = min(sectors, reaching) - useful
     message = (
         f"Global {access}s use {case[used]:.3g}% of the bytes that they move. Let neighbouring "
         "threads touch neighbouring addresses: store fields as separate arrays, swap the indices, "
@@ -106,7 +111,10 @@ def _bank_conflicts(case: _Case) -> Finding | None:
 
 
 def _local_memory(case: _Case) -> Finding | None:
-    share = case["local_sectors"] / max(_sectors(case), 1)
+    # Bulk copies bypass L1, and show only in the L2's traffic.
+    share = case["local_sectors"] / max(
+        _sectors(case), case.values.get("l2_bytes", 0) / _SECTOR_BYTES, 1
+    )
     if share < _LOCAL_SHARE or not _memory_matters(case):
         return None
     message = (

@@ -51,7 +51,7 @@ def shorten(name: str, width: int) -> str:
         telling = [word for word in words if not _FILLER.fullmatch(word)]
         name = f"{function}<{', '.join(telling[:2]) or '...'}>"
         if len(name) > width and telling:
-            room = max(width - len(telling[0]) - 2, width // 3)
+            room = max(width - len(telling[0]) - 2, len(".."))
             name = f"{_elide(function, room)}<{telling[0]}>"
     return _elide(name, width)
 

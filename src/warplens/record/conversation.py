@@ -183,7 +183,8 @@ class Conversation:
             Spool(self._folder), self._options.all_kernels
         )
         passes = {device: len(p.plan.passes) for device, p in self.outcome.plans.items()}
-        until_next, targets = self._scheduler.plan(passes, self._has_framework)
+        rotates_a_model = self._has_framework and self._options.replay is not ReplayMode.KERNEL
+        until_next, targets = self._scheduler.plan(passes, rotates_a_model)
         yield from (until_next, len(targets))
         for target in targets:
             yield from (target.shape, target.gap, target.rare, round(target.duration_ns))

@@ -56,18 +56,18 @@ class KernelBuilder:
 
     def build(self) -> list[Kernel]:
         table = self.table
-        kernels: list[Kernel] = []
         selected = np.flatnonzero(table.selected)
         keys = np.where(table.shape >= 0, table.shape, -1 - table.config)[selected]
         work = [part for _, rows in groups(keys) for part in self._kinds_of_work(selected[rows])]
-        for rows, variant in work:
-            if np.isnan(table.duration[rows]).all():
-                continue
-            kernel = self._timed_kernel(len(kernels), rows, variant)
+        work = [
+            (rows, variant) for rows, variant in work if not np.isnan(table.duration[rows]).all()
+        ]
+        kernels = [self._timed_kernel(number, *part) for number, part in enumerate(work)]
+        minor = set() if self.options.all_kernels else reasons.minor_kernels(kernels)
+        for kernel, (rows, _) in zip(kernels, work, strict=True):
             self.kernel_of_row[rows] = kernel.id
             if self.options.request:
-                self._add_counters(kernel, rows, len(work))
-            kernels.append(kernel)
+                self._add_counters(kernel, rows, kernel.id in minor)
         return kernels
 
     def _clean_durations(self, rows: Indices) -> Times:
@@ -120,7 +120,7 @@ class KernelBuilder:
             stddev_ns=float(durations.std()),
         )
 
-    def _add_counters(self, kernel: Kernel, rows: Indices, kernel_count: int) -> None:
+    def _add_counters(self, kernel: Kernel, rows: Indices, is_minor: bool) -> None:
         chip_plan = self.plans.get(kernel.device)
         passes = len(chip_plan.plan.passes) if chip_plan else 0
         clean = self._clean_durations(rows)
@@ -134,7 +134,7 @@ class KernelBuilder:
             unavailable = self.no_counters.get(kernel.device) or self.no_counters.get(None)
             notes = self._notes[int(self.table.shape[rows[0]])]
             self.reason_ids[kernel.id], kernel.uncounted = reasons.why_uncounted(
-                kernel, unavailable, notes, len(chosen), passes, kernel_count, self.options
+                kernel, unavailable, notes, passes, is_minor, self.options
             )
 
         request, missing = self.options.request, kernel.uncounted or ""

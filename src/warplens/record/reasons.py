@@ -1,11 +1,14 @@
 """Why a kernel has no counters, or not all of them, and what would collect them."""
 
+import itertools
+
 from warplens.model.profile import Kernel
 from warplens.record.options import Options, ReplayMode
 from warplens.record.origins import is_collective
 from warplens.record.scheduler import MEASURE_ALL_UP_TO
 
 _WARM_UP_LAUNCHES = 3
+_MINOR_SHARE = 0.05
 
 # By the notes that the collector makes. The first that applies is given.
 _NEVER_COUNTED = {
@@ -33,13 +36,25 @@ _AUTO_DECLINED = {
 }
 
 
+def minor_kernels(kernels: list[Kernel]) -> set[int]:
+    """The ids of those that a default run need not count."""
+    if len(kernels) <= MEASURE_ALL_UP_TO:
+        return set()
+    smallest_first = sorted(kernels, key=lambda kernel: kernel.total_ns or 0)
+    sums = list(itertools.accumulate(kernel.total_ns or 0 for kernel in smallest_first))
+    return {
+        k.id
+        for k, so_far in zip(smallest_first, sums, strict=True)
+        if so_far <= _MINOR_SHARE * sums[-1]
+    }
+
+
 def why_uncounted(
     kernel: Kernel,
     unavailable: str | None,
     notes: list[str],
-    received: int,
     passes: int,
-    kernel_count: int,
+    is_minor: bool,
     options: Options,
 ) -> tuple[str, str]:
     """A warning id, and the reason in words."""
@@ -47,24 +62,24 @@ def why_uncounted(
         return "no-counters", unavailable
     if kernel.in_graph:
         return "in-graph", (
-            "it runs inside a CUDA graph, where a single launch cannot be counted; "
+            "it runs inside a CUDA graph, where no flag can count a single launch; "
             "profile a run with graphs turned off"
         )
     if is_collective(kernel.signature):
-        return "collective", "it is a collective, which would hang if it were counted on its own"
-    for note, reason in _NEVER_COUNTED.items():
-        if note in notes and (note == "waits" or kernel_count <= MEASURE_ALL_UP_TO or received):
-            return f"skipped-{note}", reason
+        return (
+            "collective",
+            "it is a collective, which no flag counts, because counting it alone would hang",
+        )
     enough = kernel.launches >= passes + _WARM_UP_LAUNCHES
-    if not received and enough and kernel_count > MEASURE_ALL_UP_TO and not options.all_kernels:
-        if "timed" in notes:
-            return "skipped-timed", _NEVER_COUNTED[
-                "timed"
-            ] + ", with --all-kernels if it is a minor one"
+    if is_minor and "waits" not in notes:
+        flags = "--all-kernels" if enough else "--replay kernel"
         return (
             "minor-kernel",
-            "it is outside the kernels that take 95% of the time; --all-kernels counts it",
+            f"it is outside the kernels that take 95% of the time; {flags} counts it",
         )
+    for note, reason in _NEVER_COUNTED.items():
+        if note in notes:
+            return f"skipped-{note}", reason
 
     shortage = "it was launched too few times for rotation"
     if passes and not enough:

@@ -75,10 +75,10 @@ class Scheduler:
         self._shapes: dict[int, _Shape] = {}
         self._position = 0
 
-    def plan(self, passes: Mapping[int, int], has_framework: bool) -> tuple[int, list[Target]]:
+    def plan(self, passes: Mapping[int, int], rotates_a_model: bool) -> tuple[int, list[Target]]:
         """The launches until the next plan, and the targets. `passes` is by device."""
         self._read_new_records()
-        if has_framework and (warm_up := self._launches_of_warm_up_left()) > 0:
+        if rotates_a_model and (warm_up := self._launches_of_warm_up_left()) > 0:
             return warm_up, []
         barred = {
             e["shape"] for e in self._spool.events["uncounted"] if e["reason"] == "collective"
