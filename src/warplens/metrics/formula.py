@@ -1,6 +1,7 @@
 """Arithmetic over metric names. Formulas are parsed and walked, never passed to `eval`."""
 
 import ast
+import math
 import operator
 from collections.abc import Callable, Mapping
 
@@ -10,10 +11,11 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-_FUNCTIONS: dict[str, Callable[[list[float]], float]] = {
-    "max": max,
-    "min": min,
-    "round": lambda values: float(round(values[0])),
+_OF_MANY: dict[str, Callable[[list[float]], float]] = {"max": max, "min": min}
+# Python's round() sends halves to the even neighbour, which a reader of a formula does not expect.
+_OF_ONE: dict[str, Callable[[float], int]] = {
+    "round": lambda value: math.floor(value + 0.5),
+    "ceil": math.ceil,
 }
 LONGEST_FORMULA = 4000
 
@@ -21,7 +23,7 @@ Evaluator = Callable[[Mapping[str, float]], float]
 
 
 class Formula:
-    """Numbers, metric names, + - * /, brackets, max(), min() and round().
+    """Numbers, metric names, + - * /, brackets, max(), min(), round() and ceil().
 
     Raises ValueError otherwise.
     """
@@ -53,10 +55,15 @@ class Formula:
                 left, right = self._compile(node.left), self._compile(node.right)
                 return lambda values: apply(left(values), right(values))
             case ast.Call(func=ast.Name(id=function), args=[_, *_], keywords=[]) if (
-                function in _FUNCTIONS
+                function in _OF_MANY
             ):
                 parts = [self._compile(argument) for argument in node.args]
-                return lambda values: _FUNCTIONS[function]([part(values) for part in parts])
+                return lambda values: _OF_MANY[function]([part(values) for part in parts])
+            case ast.Call(func=ast.Name(id=function), args=[argument], keywords=[]) if (
+                function in _OF_ONE
+            ):
+                only = self._compile(argument)
+                return lambda values: float(_OF_ONE[function](only(values)))
         raise ValueError(f"'{ast.unparse(node)}' is not allowed in a formula")
 
 
