@@ -76,25 +76,29 @@ def training() -> None:
     requests = {"metrics.txt": ["--metrics", METRICS], "default set": []}
     output(train)
     plain = [seconds(train)]
-    times: dict[str, list[float]] = {name: [] for name in requests}
+    added: dict[str, list[float]] = {name: [] for name in requests}
     shares, metrics = [], {}
     for _ in range(ROUNDS):
+        totals = {}
         for name, flags in requests.items():
-            times[name].append(seconds(profiled(*flags) + train))
+            totals[name] = seconds(profiled(*flags) + train)
             shares.append(counted_share())
             metrics[name] = counted_metrics()
         plain.append(seconds(train))
+        # A shared host's speed drifts, so each round is set against the plain runs on either side.
+        for name, total in totals.items():
+            added[name].append(total - statistics.mean(plain[-2:]))
     print(
-        f"train.py 60: {spread(plain)} s alone; {min(shares):.1%} of GPU time or more has "
-        "complete counters"
+        f"train.py 60: {spread(plain)} s alone; complete counters for at least "
+        f"{min(shares):.1%} of GPU time"
     )
-    base = statistics.median(plain)
-    for name, own in times.items():
+    for name, own in added.items():
         once_each = "--profile-from-start off --filter-mode per-launch-config -c 1 --metrics"
-        theirs = seconds([*NCU, *once_each.split(), metrics[name], *train]) - base
-        added = [total - base for total in own]
-        ratio = theirs / statistics.median(added)
-        print(f"  {name}: warplens adds {spread(added)} s, ncu adds {theirs:.1f} s: {ratio:.1f}x")
+        theirs = seconds([*NCU, *once_each.split(), metrics[name], *train]) - statistics.median(
+            plain
+        )
+        ratio = theirs / statistics.median(own)
+        print(f"  {name}: warplens adds {spread(own)} s, ncu adds {theirs:.1f} s: {ratio:.1f}x")
 
 
 def once() -> None:
@@ -161,7 +165,7 @@ def storm() -> None:
 
     base = peak([], 10_000)
     for name, flags in {"tracing": ["--set", "none"], "default set": []}.items():
-        added = {n: round(peak(profiled(*flags), n) - base) for n in (100_000, 1_500_000)}
+        added = {n: round(peak(profiled(*flags), n) - base) for n in (100_000, 1_000_000)}
         print(f"  {name}: MB added to the program's peak memory, by launches: {added}")
 
 

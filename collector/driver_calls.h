@@ -42,12 +42,9 @@ Call classify(std::string_view name);
 inline bool is_per_thread(std::string_view name) {
   return name.find("_pt") != std::string_view::npos;
 }
-inline bool is_launch(Call call) {
-  return call >= Call::kLaunch && call <= Call::kLaunchCooperative;
-}
+inline bool launches_work(Call call) { return call >= Call::kLaunch && call <= Call::kGraphLaunch; }
 inline bool gives_work(Call call) {
-  return is_launch(call) || call == Call::kGraphLaunch || call == Call::kWork ||
-         call == Call::kCopy;
+  return launches_work(call) || call == Call::kWork || call == Call::kCopy;
 }
 inline bool only_for_counting(Call call) { return call >= Call::kWork; }
 inline bool allocates(Call call) { return call >= Call::kAllocate && call <= Call::kAllocateOther; }

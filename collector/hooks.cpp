@@ -18,6 +18,7 @@ namespace warplens::hooks {
 namespace {
 
 constexpr CUpti_CallbackId kMostCallbacks = 2048;
+constexpr uint64_t kLaunchesTallied = 1000;
 constexpr int kMostReportedErrors = 8;
 
 struct Hook {
@@ -32,16 +33,22 @@ struct Current {
   Launch launch;
 };
 
+CUpti_SubscriberHandle subscriber;
 Hook hooks[kMostCallbacks];
 thread_local Current current;
 std::atomic<uint64_t> launch_count, graph_launch_count, work_count;
+
+bool succeeded(const CUpti_CallbackData& data) {
+  return *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
+}
 
 bool is_capturing(Hook hook, const void* parameters) {
   CUstream stream = stream_of(hook.call, parameters);
   return contexts::is_capturing(!stream && hook.per_thread_stream ? CU_STREAM_PER_THREAD : stream);
 }
 
-void enter_launch(Hook hook, const CUpti_CallbackData& data) {
+// Returns whether the launch will leave a record: one during a capture only adds a graph node.
+bool notice_launch(Hook hook, const CUpti_CallbackData& data) {
   static std::once_flag first;
   std::call_once(first, [] {
     lifetime::describe_devices();
@@ -52,10 +59,26 @@ void enter_launch(Hook hook, const CUpti_CallbackData& data) {
   if (!noticed && libraries::torch_profiler_active() && !noticed.exchange(true)) {
     spool::event(Json("torch_profiler"));
   }
-  // A launch during a capture only adds a node to the graph.
-  current.executes =
-      trace::enabled() && !(contexts::any_capture() && is_capturing(hook, data.functionParams));
-  if (!current.executes || !settings().follows_launches()) return;
+  return trace::enabled() && !(contexts::any_capture() && is_capturing(hook, data.functionParams));
+}
+
+void tally(Hook hook) { ++(hook.call == Call::kGraphLaunch ? graph_launch_count : launch_count); }
+
+// When only tracing, the first launches show whether records arrive; after those, dropping the
+// callback saves 0.8 us a launch. PyTorch keeps it, so that its profiler is noticed.
+void only_tally(Hook hook, const CUpti_CallbackData& data) {
+  if (!succeeded(data) || !notice_launch(hook, data)) return;
+  tally(hook);
+  if (launch_count + graph_launch_count < kLaunchesTallied || libraries::has_torch()) return;
+  for (CUpti_CallbackId id = 1; id < kMostCallbacks; ++id) {
+    if (launches_work(hooks[id].call))
+      CALL(cuptiEnableCallback, 0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+}
+
+void enter_launch(Hook hook, const CUpti_CallbackData& data) {
+  current.executes = notice_launch(hook, data);
+  if (!current.executes) return;
   Launch& launch = current.launch;
   launch.record = {timestamp(), data.correlationId, thread_id(), 0, kNone, 0, kNone, {}, 0};
   if (hook.call == Call::kGraphLaunch) {
@@ -70,7 +93,7 @@ void enter_launch(Hook hook, const CUpti_CallbackData& data) {
 
 void leave_launch(Hook hook, bool succeeded) {
   if (current.executes && succeeded) {
-    ++(hook.call == Call::kGraphLaunch ? graph_launch_count : launch_count);
+    tally(hook);
     if (current.identified) spool::append(spool::kLaunches, current.launch.record);
   }
   if (settings().counting) director::after_launch(current.launch, succeeded);
@@ -81,7 +104,7 @@ void enter_call(Hook hook, const CUpti_CallbackData& data) {
   const void* parameters = data.functionParams;
   bool counting = settings().counting;
   if (counting && gives_work(call)) current.launch.sequence = ++work_count;
-  if (is_launch(call) || call == Call::kGraphLaunch) {
+  if (launches_work(call)) {
     enter_launch(hook, data);
   } else if (call == Call::kCapture) {
     current.was_capturing = is_capturing(hook, parameters);
@@ -111,23 +134,26 @@ void enter_call(Hook hook, const CUpti_CallbackData& data) {
 
 void leave_call(Hook hook, const CUpti_CallbackData& data) {
   Call call = hook.call;
-  bool succeeded = *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
-  if (is_launch(call) || call == Call::kGraphLaunch) {
-    leave_launch(hook, succeeded);
+  if (launches_work(call)) {
+    leave_launch(hook, succeeded(data));
   } else if (call == Call::kCapture) {
     contexts::count_captures(is_capturing(hook, data.functionParams) - current.was_capturing);
   } else if (call == Call::kProfilerStart || call == Call::kProfilerStop) {
     if (!settings().from_start) trace::set_enabled(call == Call::kProfilerStart);
-  } else if (succeeded && call == Call::kEventCreate) {
+  } else if (succeeded(data) && call == Call::kEventCreate) {
     auto& created = *static_cast<const cuEventCreate_params*>(data.functionParams);
     timers::created(*created.phEvent, created.Flags);
-  } else if (succeeded && settings().counting) {
+  } else if (succeeded(data) && settings().counting) {
     track_memory(call, data.functionParams);
   }
 }
 
 void on_driver_call(Hook hook, const CUpti_CallbackData& data) {
-  if (data.callbackSite == CUPTI_API_ENTER) {
+  if (launches_work(hook.call) && !settings().follows_launches()) {
+    if (data.callbackSite != CUPTI_API_EXIT || !spool::recording()) return;
+    OwnCalls own;
+    guarded([&] { only_tally(hook, data); });
+  } else if (data.callbackSite == CUPTI_API_ENTER) {
     if (!spool::recording() || current.depth++) return;
     OwnCalls own;
     current.executes = current.identified = false;
@@ -164,7 +190,6 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
 }  // namespace
 
 void install() {
-  CUpti_SubscriberHandle subscriber;
   CALL(cuptiSubscribe, &subscriber, on_callback, nullptr);
   auto follow = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     CALL(cuptiEnableCallback, 1, subscriber, domain, id);

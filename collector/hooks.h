@@ -8,7 +8,7 @@ namespace warplens::hooks {
 
 void install();
 
-// Successful launches made while tracing, against which missing records are found.
+// Launches that must have left a record. A run that only traces stops tallying them.
 uint64_t launches();
 uint64_t graph_launches();
 

@@ -27,6 +27,15 @@ std::string paths_where(Predicate predicate) {
   return search.lines;
 }
 
+auto torch_profiler_type() {
+  static auto* function = [] {
+    void* torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+    return reinterpret_cast<int (*)()>(
+        torch ? dlsym(torch, "_ZN5torch8profiler4impl12profilerTypeEv") : nullptr);
+  }();
+  return function;
+}
+
 }  // namespace
 
 // dladdr would also search each library's symbols, which takes 10 ms in PyTorch.
@@ -60,14 +69,11 @@ std::string mapped_cupti() {
   return lines.substr(0, lines.find('\n'));
 }
 
+bool has_torch() { return torch_profiler_type(); }
+
 bool torch_profiler_active() {
   constexpr int kKineto = 2;  // of torch::profiler::impl::ActiveProfilerType
-  static auto* profiler_type = [] {
-    void* torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
-    void* function = torch ? dlsym(torch, "_ZN5torch8profiler4impl12profilerTypeEv") : nullptr;
-    return reinterpret_cast<int (*)()>(function);
-  }();
-  return profiler_type && profiler_type() == kKineto;
+  return has_torch() && torch_profiler_type()() == kKineto;
 }
 
 }  // namespace warplens::libraries

@@ -11,6 +11,7 @@ std::string on_stack();
 std::string loaded_if_changed();
 // The path of a libcupti that the program has loaded itself, or an empty string.
 std::string mapped_cupti();
+bool has_torch();
 // Whether torch.profiler is recording on this thread.
 bool torch_profiler_active();
 

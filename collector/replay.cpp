@@ -14,7 +14,7 @@ namespace {
 // The rule of `--replay auto`; docs/counters.md states it for users.
 constexpr size_t kMostBytes = size_t{4} << 30;
 constexpr size_t kMostBytesAtExit = size_t{1} << 30;
-constexpr size_t kMostLaunchesAtExit = 64;
+constexpr size_t kMostBytesSavedForExit = size_t{6} << 30;
 constexpr Seconds kBudget{20};
 
 constexpr size_t kUntrackedBytes = 64 << 20;  // module data and the driver's own
@@ -78,7 +78,8 @@ Replay::Decision Replay::decide(const Launch& launch) const {
     return refuse("host-memory");
 
   size_t bytes = memory::bytes_in_use();
-  bool small = !outgrown_ && bytes <= kMostBytesAtExit && saved_for_exit_ < kMostLaunchesAtExit;
+  bool small =
+      !outgrown_ && bytes <= kMostBytesAtExit && bytes_saved_for_exit_ < kMostBytesSavedForExit;
   if (settings().replay == ReplayMode::kAuto) {
     if (function.from_framework) return small ? Decision{When::kAtExit} : refuse("framework");
     if (bytes > kMostBytes) return refuse("memory-in-use");
@@ -141,7 +142,7 @@ std::string_view Replay::save(const Launch& launch, When when) {
   } catch (const Failure&) {
     return "no-room";
   }
-  saved_for_exit_ += when == When::kAtExit;
+  if (when == When::kAtExit) bytes_saved_for_exit_ += saved.bytes;
   saved_.push_back(std::move(saved));
   return {};
 }

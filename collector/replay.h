@@ -83,7 +83,7 @@ class Replay {
 
   std::vector<Saved> saved_, abandoned_;
   Seconds spent_{0}, promised_{0};
-  size_t saved_for_exit_ = 0;
+  size_t bytes_saved_for_exit_ = 0;
   bool outgrown_ = false;
 };
 

@@ -224,10 +224,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback,
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
-                                CUpti_CallbackId id) {
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   ENTER();
-  state.followed.insert({domain, id});
+  state.followed.erase({domain, id});
+  if (enable) state.followed.insert({domain, id});
   return CUPTI_SUCCESS;
 }
 

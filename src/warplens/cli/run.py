@@ -1,6 +1,7 @@
 """`warplens run`."""
 
 import enum
+import os
 import re
 import shlex
 import sys
@@ -87,7 +88,10 @@ def run(
         count_timed=count_timed,
         wait_seconds=wait,
     )
-    raise typer.Exit(profile_and_print(command or [], options, output, force))
+    status = profile_and_print(command or [], options, output, force)
+    # Tearing down Arrow and NVIDIA's libraries would add a tenth of a second to every run.
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def profile_and_print(

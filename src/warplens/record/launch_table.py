@@ -25,6 +25,8 @@ class LaunchTable:
     """NaN for a counted launch."""
     overlapped: Mask
     selected: Mask
+    unfinished: int
+    """Kernels that left a record without times, and so have no row."""
 
     @property
     def counted(self) -> Mask:
@@ -41,7 +43,8 @@ def _distinct_configs(events: list[Event]) -> tuple[list[Event], NDArray[np.int6
 
 
 def read_launches(spool: Spool, filters: Filters) -> LaunchTable:
-    calls, traced = spool.read_new("launches"), finished(spool.read_new("kernels"))
+    calls, records = spool.read_new("launches"), spool.read_new("kernels")
+    traced = finished(records)
     spool.refresh()
     configs, canonical = _distinct_configs(spool.events["config"])
     traced = traced[traced["config"] < len(configs)]
@@ -73,4 +76,5 @@ def read_launches(spool: Spool, filters: Filters) -> LaunchTable:
         np.append(durations, np.full(len(counted), np.nan)),
         np.append(overlapped(traced), np.zeros(len(counted), bool)),
         selected,
+        len(records) - len(traced),
     )

@@ -14,6 +14,7 @@ from warplens.record.options import Options
 from warplens.record.outcome import Outcome
 from warplens.record.samples import Sample
 from warplens.record.spool import COUNTED, TIMED, Spool
+from warplens.record.timeline import take
 
 _NAMES_LISTED = 3
 
@@ -43,11 +44,12 @@ def of_the_recording(
     if events["torch_profiler"]:
         yield diagnosis.TORCH_PROFILER
     for end in events["end"]:
-        in_graph = np.array([config["in_graph"] for config in table.configs] + [0], bool)[
-            table.config
-        ]
-        if (lost := end["launches"] - int((~in_graph).sum())) > 0:
-            yield diagnosis.lost_launches(lost, end["launches"])
+        in_graph = take(
+            np.array([config["in_graph"] for config in table.configs], bool), table.config, False
+        )
+        recorded = int((~in_graph).sum())
+        if lost := max(end["launches"] - recorded, table.unfinished):
+            yield diagnosis.lost_launches(lost, lost + recorded)
         elif end["graph_launches"] and not len(table.call) and not spool.has_transfers():
             yield diagnosis.lost_launches(end["graph_launches"], end["graph_launches"])
     if dropped := sum(event["count"] for event in events["dropped"]):
