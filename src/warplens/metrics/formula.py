@@ -33,9 +33,12 @@ class Formula:
         self.inputs: list[str] = []
         if len(self.text) > LONGEST_FORMULA:
             raise ValueError(f"a formula has at most {LONGEST_FORMULA} characters")
+        # Python's parser would drop the rest as a comment.
+        if "#" in self.text:
+            raise ValueError("'#' is not allowed in a formula")
         try:
             self._evaluate = self._compile(ast.parse(self.text, mode="eval").body)
-        except (SyntaxError, RecursionError, MemoryError):
+        except (SyntaxError, RecursionError, MemoryError, OverflowError):
             raise ValueError(f"cannot read the formula '{self.text}'") from None
 
     def evaluate(self, values: Mapping[str, float]) -> float:
@@ -44,8 +47,12 @@ class Formula:
 
     def _compile(self, node: ast.expr) -> Evaluator:
         match node:
-            case ast.Constant(value=int() | float() as number):
-                return lambda _: float(number)
+            case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+                constant = float(number)
+                return lambda _: constant
+            case ast.UnaryOp(op=ast.USub()):
+                operand = self._compile(node.operand)
+                return lambda values: -operand(values)
             case ast.Name() | ast.Attribute() if name := _dotted_name(node):
                 if name not in self.inputs:
                     self.inputs.append(name)

@@ -3,6 +3,7 @@
 docs/custom-metrics.md has the format.
 """
 
+import contextlib
 import io
 import os
 import re
@@ -109,10 +110,13 @@ class _Loader:
             fields = _mapping(
                 node, "unit about formula lacking most undefined from_launch", "formula"
             )
-            ways = tuple(map(_way, _items(fields.pop("formula"))))
+            if name in self.found.retired:
+                raise _Mistake(node, f"'{name}' is a retired metric's name. Choose another name.")
+            formulas = self._places[name] = fields.pop("formula")
+            if not (ways := tuple(map(_way, _items(formulas)))):
+                raise _Mistake(formulas, "expected at least one formula here.")
             given = {"unit": "", "about": ""} | _converted(fields)
             self.found.metrics[name] = Metric(name=name, ways=ways, on_request=on_request, **given)  # type: ignore[arg-type]
-            self._places[name] = node
         for name, node in self._entries(top, "retired"):
             self.found.retired[name] = _text(node)
         for name, node in self._entries(top, "sections"):
@@ -183,12 +187,27 @@ def user_files() -> list[Path]:
     ]
 
 
-def _user_document(path: Path) -> yaml.Node | None:
+def _decoded(path: Path) -> str:
+    data = path.read_bytes()
+    # Guessing comes last, because it misreads short files that have one accented letter.
+    if b"\0" not in data:
+        with contextlib.suppress(UnicodeError):
+            return data.decode("utf-8-sig")
     import charset_normalizer
 
+    if (guess := charset_normalizer.from_bytes(data).best()) is None:
+        raise WarplensError(f"{path} is not a text file. Save it as UTF-8.")
+    return str(guess)
+
+
+def _user_document(path: Path) -> yaml.Node | None:
     if path.stat().st_size > LARGEST_FILE_BYTES:
         raise WarplensError(f"{path} is larger than 1 MiB, the limit for a metrics file.")
-    stream = io.StringIO(str(charset_normalizer.from_path(path).best() or ""))
+    text = _decoded(path)
+    if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise WarplensError(f"{path}, line {line}: YAML does not allow {control[0]!a}.")
+    stream = io.StringIO(text)
     stream.name = str(path)
     # The C loader overflows its stack on deep nesting.
     return yaml.compose(stream, yaml.SafeLoader)

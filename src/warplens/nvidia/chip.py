@@ -56,6 +56,13 @@ class Chip:
             return None
         return MetricType(found.type)
 
+    def description(self, base_name: str) -> str:
+        found = self.library.metric_index(handle=self._handle, name=base_name.encode())
+        return self._description(MetricType(found.type), found.index)
+
+    def descriptions(self, kind: MetricType) -> dict[str, str]:
+        return {name: self._description(kind, i) for i, name in enumerate(self.base_names[kind])}
+
     def has(self, metric: str) -> bool:
         """Whether this is a full name: base name, roll-up and suffix."""
         try:
@@ -126,6 +133,14 @@ class Chip:
             )
             rows.append(list(values))
         return rows
+
+    def _description(self, kind: MetricType, index: int) -> str:
+        properties = {
+            MetricType.COUNTER: self.library.counter_properties,
+            MetricType.RATIO: self.library.ratio_properties,
+            MetricType.THROUGHPUT: self.library.throughput_parts,
+        }[kind]
+        return str((properties(handle=self._handle, index=index).description or b"").decode())
 
     def _request(self, metric: str) -> EvalRequest:
         if metric in self._requests:

@@ -86,6 +86,11 @@ class HostLibrary:
             request=POINTER(EvalRequest),
             request_size=c_size_t,
         )
+        described = {"index": c_size_t, "description": c_char_p}
+        self.counter_properties = method("GetCounterProperties", **described, unit=c_uint32)
+        self.ratio_properties = method(
+            "GetRatioMetricProperties", **described, unit=ctypes.c_uint64
+        )
         self.throughput_parts = method(
             "GetThroughputMetricProperties",
             index=c_size_t,

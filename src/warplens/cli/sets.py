@@ -1,0 +1,9 @@
+"""`warplens sets`."""
+
+
+def sets() -> None:
+    """List the sets and sections that --set and --section take."""
+    from warplens.report.catalogue import print_sets
+    from warplens.report.terminal import make_console
+
+    print_sets(make_console())
