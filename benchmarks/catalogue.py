@@ -3,12 +3,15 @@
 It needs no GPU. On a busy machine, CPU time is the better guide.
 """
 
+import compileall
 import resource
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import warplens
 
 ROUNDS = 9
 PROFILE = Path(__file__).parent.parent / "tests/data/format-1.warplens"
@@ -38,6 +41,8 @@ def wall_and_cpu_seconds(command: str) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
+    # As pip does. An editable install may otherwise compile its sources on every start.
+    compileall.compile_dir(Path(warplens.__file__).parent, quiet=1)
     print(f"Medians of {ROUNDS} runs, in seconds\n wall   CPU")
     for command in COMMANDS:
         walls, cpus = zip(*(wall_and_cpu_seconds(command) for _ in range(ROUNDS)), strict=True)

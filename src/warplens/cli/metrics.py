@@ -4,12 +4,7 @@ from typing import Annotated
 
 import typer
 
-ChipOption = Annotated[
-    str | None,
-    typer.Option(
-        "--chip", metavar="CHIP", help="A chip or product: GH100, a100. [default: this machine's]"
-    ),
-]
+from warplens.cli.lookup import ChipOption, start_quickly
 
 
 def metrics(
@@ -27,6 +22,7 @@ def metrics(
     ] = False,
 ) -> None:
     """List or search a chip's metrics: ours, nvprof's and NVIDIA's."""
+    start_quickly()
     from warplens.metrics import catalogue
     from warplens.metrics.chips import NoHostLibrary, choose_chip, load_chip
     from warplens.metrics.definitions import UnknownName

@@ -71,8 +71,7 @@ def _describe_ours(found: Explanation, metric: Metric, chip: Chip | None) -> Non
     if metric.from_launch:
         found.facts.append(("Cost", "No pass. It follows from the launch's shape and the device."))
     elif not ways or (not chip and lacks(metric, found.chip)):
-        reason = f"{found.chip} has no counters for it." if found.chip else "Imported files only."
-        found.facts.append(("Missing", reason))
+        found.facts.append(("Missing", _why_missing(metric, found.chip, chip)))
     else:
         for number, way in enumerate(ways):
             where = f" (on chips that match {way.chips})" if way.chips and not found.chip else ""
@@ -85,6 +84,16 @@ def _describe_ours(found: Explanation, metric: Metric, chip: Chip | None) -> Non
             found.facts.append(("Cost", _cost(chip, counters)))
     sections = [s.name for s in definitions().sections.values() if metric.name in s.metrics]
     found.facts += [("Sections", ", ".join(sections))] if sections else []
+
+
+def _why_missing(metric: Metric, chip_name: str | None, chip: Chip | None) -> str:
+    live = [way for way in metric.ways if not way.imported]
+    if not live:
+        return "Only imported files can give it."
+    inputs = dict.fromkeys(i for way in live if way.suits(chip_name) for i in way.formula.inputs)
+    if absent := [name for name in inputs if chip and counters_of(name, chip) is None]:
+        return f"{chip_name} lacks {', '.join(absent)}."
+    return f"{chip_name} has no counters for it."
 
 
 def _describe_nvidias(found: Explanation, chip: Chip, in_profile: bool) -> None:

@@ -1,6 +1,6 @@
 """The catalogue in a terminal: lists of metrics, sets and passes."""
 
-import textwrap
+import re
 from collections.abc import Iterable
 
 from rich.console import Console
@@ -24,14 +24,17 @@ def print_groups(console: Console, groups: Iterable[Group]) -> None:
 
 def _entry(name: str, description: str, width: int) -> str:
     text = description if description.isprintable() else safe(" ".join(description.split())).plain
-    line = f"  {name}  ".ljust(_DESCRIPTION_COLUMN) + text
-    if len(line) <= width:
-        return line.rstrip()
-    indent = " " * (_DESCRIPTION_COLUMN if len(name) + 4 <= _DESCRIPTION_COLUMN else 6)
+    head = f"  {name}  ".ljust(_DESCRIPTION_COLUMN)
+    if len(head) + len(text) <= width:
+        return (head + text).rstrip()
+    indent = " " * _DESCRIPTION_COLUMN
+    if len(head) > len(indent):
+        indent = " " * 6
+        head = f"  {name}\n{indent}"
+    # textwrap is too slow here as well.
     room = width - len(indent)
-    first, *rest = [text] if len(text) <= room else textwrap.wrap(text, room)
-    head = f"  {name}".ljust(len(indent)) if len(name) + 4 <= len(indent) else f"  {name}\n{indent}"
-    return f"\n{indent}".join([head + first, *rest]).rstrip()
+    lines = re.findall(rf"\S.{{0,{room - 1}}}(?!\S)|\S{{{room}}}", text)
+    return head + f"\n{indent}".join(line.rstrip() for line in lines)
 
 
 def print_sets(console: Console) -> None:
