@@ -235,8 +235,10 @@ metrics:
       - sm__ops_path_tensor_src_fp8_dst_fp16_sparsity_off.sum.peak_sustained * sm_clock_hz
       - >-
         sm__ops_path_tensor_op_utcqmma_src_fp4_fp6_fp8_dst_fp16_sparsity_off.sum.peak_sustained * sm_clock_hz
-      - >-
-        sm__ops_path_tensor_op_utcqmma_src_fp8_dst_fp16_sparsity_off.sum.peak_sustained * sm_clock_hz
+      - formula: >-
+          sm__ops_path_tensor_op_utcqmma_src_fp8_dst_fp16_sparsity_off.sum.peak_sustained
+          * sm_clock_hz
+        chips: GB110
   flops_tensor_int8:
     unit: flop
     about: Tensor core operations on INT8 inputs; a multiply-add is two.
