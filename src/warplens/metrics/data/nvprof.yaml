@@ -10,6 +10,8 @@ metrics:
   gld_efficiency:
     unit: "%"
     about: Bytes that global loads asked for, as a share of the bytes fetched.
+    # In nvprof's own files, 32 threads that read the same 16 bytes give 1600%.
+    most: 1600
     formula: global_load_used_pct
   gst_efficiency:
     unit: "%"
@@ -50,7 +52,8 @@ metrics:
   issued_ipc:
     unit: instruction/cycle
     about: Warp instructions issued, with replays, for each active cycle of an SM.
-    most: 4
+    # nvprof's own files come from GPUs that could issue two instructions a slot.
+    most: 8
     formula: sm__inst_issued.avg.per_cycle_active
   issue_slots:
     unit: instruction
