@@ -12,7 +12,7 @@ from warplens.errors import WarplensError
 
 def explain(
     metric: Annotated[str, typer.Argument(metavar="METRIC")],
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE")] = None,
     chip_name: ChipOption = None,
     profile_file: Annotated[
         Path | None,

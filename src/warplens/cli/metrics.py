@@ -11,7 +11,7 @@ def metrics(
     pattern: Annotated[
         str,
         typer.Argument(
-            metavar="[PATTERN]",
+            metavar="PATTERN",
             show_default=False,
             help="A regular expression for names and descriptions.",
         ),
