@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from warplens.cli import demo, doctor, report, run
+from warplens.cli import demo, doctor, explain, metrics, plan, report, run, sets
 from warplens.errors import WarplensError
 
 BAD_INPUT = 2
@@ -22,6 +22,10 @@ app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(report.report)
 app.command()(doctor.doctor)
 app.command()(demo.demo)
+app.command()(metrics.metrics)
+app.command()(explain.explain)
+app.command()(plan.plan)
+app.command()(sets.sets)
 
 
 def _print_version(asked: bool) -> None:
