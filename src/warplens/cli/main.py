@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from warplens.cli import report, run
+from warplens.cli import report, roofline, run
 from warplens.errors import WarplensError
 
 BAD_INPUT = 2
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(report.report)
+app.command()(roofline.roofline)
 
 
 def _print_version(asked: bool) -> None:
