@@ -126,7 +126,9 @@ def _number(measurement: Measurement) -> float:
     return measurement.value
 
 
-def _roofline(gpu: str | None, chip: str | None, kernels: list[Kernel], chosen: set[int]) -> Roofline:
+def _roofline(
+    gpu: str | None, chip: str | None, kernels: list[Kernel], chosen: set[int]
+) -> Roofline:
     whole_ns = sum(map(_total_ns, kernels)) or 1
     works = [_work_of(kernel, whole_ns) for kernel in kernels]
     shown = [work for work in works if id(work.kernel) in chosen]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from warplens.cli import report, roofline, run
+from warplens.cli import diff, export, report, roofline, run, sql
 from warplens.errors import WarplensError
 
 BAD_INPUT = 2
@@ -21,6 +21,9 @@ app = typer.Typer(
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(report.report)
 app.command()(roofline.roofline)
+app.command()(diff.diff)
+app.command()(export.export)
+app.command()(sql.sql)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,68 @@
+"""`warplens diff`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from warplens.cli.options import KernelOption
+from warplens.errors import WarplensError
+
+GATE_FAILED = 1
+
+
+def diff(
+    before: Annotated[Path, typer.Argument(metavar="A")],
+    after: Annotated[Path, typer.Argument(metavar="B")],
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--fail-on",
+            metavar="RULE",
+            help="Exit 1 on a change such as 'duration>5%' or 'flops_fp32>0'. Repeatable.",
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    kernels: KernelOption = None,
+    every_kernel: Annotated[
+        bool, typer.Option("--all", help="List every kernel, not the first 15 that changed.")
+    ] = False,
+) -> None:
+    """Show which kernels got slower or faster from A to B, and the counters that say why."""
+    from warplens.analysis.compare import compare
+    from warplens.analysis.gates import apply_rule, parse_rule
+    from warplens.metrics.definitions import definitions
+    from warplens.model.patterns import kernel_matches
+    from warplens.opening import open_profile
+    from warplens.report.diff_json import diff_to_json
+    from warplens.report.diff_text import print_diff, to_markdown
+    from warplens.report.selection import select_kernels
+    from warplens.report.terminal import make_console, safe
+
+    if as_json and markdown:
+        raise WarplensError("Choose one of --json and --markdown.")
+    rules = [parse_rule(text) for text in fail_on or ()]
+    asked = [rule.name for rule in rules if rule.name in definitions().metrics]
+    profiles = [open_profile([path], asked) for path in (before, after)]
+    if kernels:
+        # A name need be in only one of the two.
+        both = dataclasses.replace(profiles[0], kernels=[k for p in profiles for k in p.kernels])
+        select_kernels(both, kernels)
+        for profile in profiles:
+            profile.kernels = [k for k in profile.kernels if kernel_matches(k.signature, kernels)]
+    comparison = compare(*profiles)
+    gates = [apply_rule(rule, comparison) for rule in rules]
+
+    if as_json:
+        print(diff_to_json(comparison, gates))
+    elif markdown:
+        print(to_markdown(comparison, gates, every_kernel))
+    else:
+        print_diff(make_console(), comparison, gates, every_kernel)
+    if any(gate.status == "failed" for gate in gates):
+        raise typer.Exit(GATE_FAILED)
+    if gate := next((gate for gate in gates if gate.undecided), None):
+        message = f"Cannot decide --fail-on '{gate.rule.text}': {gate.undecided}."
+        raise WarplensError(safe(message).plain)

@@ -1,0 +1,120 @@
+"""Profiles as DuckDB tables. docs/export.md lists their columns."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warplens.errors import WarplensError
+from warplens.model.profile import Process, Profile
+from warplens.model.tables import SCHEMAS, TIMELINES, timeline
+
+_TEXT, _INTEGER = pa.string(), pa.int64()
+_FETCHED_ROWS = 10_000
+_OF_KERNEL = pa.schema({"kernel": _INTEGER, "name": _TEXT})
+_SMALL_TABLES = {
+    "kernels": pa.unify_schemas(
+        [_OF_KERNEL, pa.schema(f for f in SCHEMAS["kernels"] if f.name != "id")]
+    ).append(pa.field("bound", _TEXT)),
+    "metrics": pa.unify_schemas([_OF_KERNEL, SCHEMAS["metrics"]]),
+    "findings": pa.unify_schemas(
+        [
+            _OF_KERNEL,
+            pa.schema({"id": _TEXT, "message": _TEXT, "speedup": pa.float64()}),
+            pa.schema({"evidence": pa.list_(_TEXT)}),
+        ]
+    ),
+    "processes": pa.schema(
+        {"host": _TEXT, "pid": _INTEGER, "program": _TEXT, "complete": pa.bool_()}
+        | {"busy_ns": _INTEGER, "idle_ns": _INTEGER}
+    ),
+    "devices": pa.schema({"device": _INTEGER, "gpu": _TEXT, "chip": _TEXT}),
+}
+
+
+def _coded(codes: Any, texts: list[str]) -> pa.Array:
+    """Text that repeats, at four bytes a row."""
+    return pa.DictionaryArray.from_arrays(codes, pa.array(texts, _TEXT))
+
+
+def _process_tables(profile: Profile, process: Process) -> dict[str, pa.Table]:
+    kernels = [kernel for kernel in profile.kernels if kernel.process == process.id]
+    keyed = [(k, {"kernel": k.id, "name": k.name}) for k in kernels]
+    rows = {
+        "kernels": [vars(k) | key for k, key in keyed],
+        "metrics": [
+            vars(m) | key | {"metric": name} for k, key in keyed for name, m in k.metrics.items()
+        ],
+        "findings": [vars(finding) | key for k, key in keyed for finding in k.findings],
+        "processes": [vars(process)],
+        "devices": [{"device": d.index, "gpu": d.name, "chip": d.chip} for d in process.devices],
+    }
+    tables = {name: pa.Table.from_pylist(rows[name], _SMALL_TABLES[name]) for name in rows}
+    tables |= {name: timeline(profile, name, process.id) for name in TIMELINES}
+    launches = tables["launches"]
+    positions = pc.index_in(launches["kernel"], pa.array([k.id for k in kernels], _INTEGER))
+    names = _coded(positions.combine_chunks(), [kernel.name for kernel in kernels])
+    launches = launches.add_column(0, "launch", pa.array(np.arange(len(launches))))
+    return tables | {"launches": launches.add_column(2, "name", names)}
+
+
+def _labelled(table: pa.Table, **labels: str) -> pa.Table:
+    for index, (name, text) in enumerate(labels.items()):
+        table = table.add_column(index, name, _coded(np.zeros(len(table), np.int32), [text]))
+    return table
+
+
+def profile_tables(profiles: Mapping[str, Profile]) -> dict[str, pa.Table]:
+    """Each table over all profiles, which are keyed by what the `profile` column should say."""
+    # A profile with no process must still give every table its columns.
+    nobody = Process(id="", pid=0, host="", program="")
+    parts: dict[str, list[pa.Table]] = defaultdict(list)
+    for label, profile in profiles.items():
+        for process in profile.processes or [nobody]:
+            for name, table in _process_tables(profile, process).items():
+                own = table[:0] if process is nobody else table
+                parts[name].append(_labelled(own, profile=label, process=process.id))
+        schema = pa.schema({"id": _TEXT, "message": _TEXT})
+        warnings = pa.Table.from_pylist([vars(warning) for warning in profile.warnings], schema)
+        parts["warnings"].append(_labelled(warnings, profile=label))
+    return {name: pa.concat_tables(tables) for name, tables in parts.items()}
+
+
+class Database:
+    def __init__(self) -> None:
+        try:
+            import duckdb
+        except ImportError:
+            raise WarplensError(
+                "warplens sql needs DuckDB. Install it with: pip install 'warplens[sql]'"
+            ) from None
+        self._error = duckdb.Error
+        # A query must not start a download, or find our variables as tables.
+        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self._connection.execute("SET python_enable_replacements = false")
+        self._connection.execute("SET enable_progress_bar = false")
+        self._names: list[str] = []
+
+    def add(self, tables: Mapping[str, pa.Table]) -> None:
+        for name, table in tables.items():
+            self._connection.register(name, table)
+            self._names.append(name)
+
+    def query(self, text: str) -> Iterator[tuple[Any, ...]]:
+        """The column names, then the rows."""
+        try:
+            if not self._connection.extract_statements(text):
+                raise WarplensError("The query is empty.")
+            result = self._connection.execute(text)
+            rows = result.fetchmany(_FETCHED_ROWS)
+            yield tuple(column[0] for column in result.description)
+            while rows:
+                yield from rows
+                rows = result.fetchmany(_FETCHED_ROWS)
+        except self._error as error:
+            cause = " ".join(str(error).partition("\n\n")[0].split())
+            tables = f" Tables: {', '.join(self._names)}." if "Table with name" in cause else ""
+            raise WarplensError(f"The query failed. {cause}{tables}") from None
