@@ -16,7 +16,7 @@ _NS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 _RULE = re.compile(
     r"\s*([\w.:]+)\s*([<>])\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%|[num]?s)?\s*", re.ASCII
 )
-_ROUNDING = 1e-12
+_ROUNDING = 1e-15
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,59 @@
+"""Time and peak memory of exporting and querying a million launches. Needs no GPU."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import warplens
+from warplens.model import store
+from warplens.model.folder import claim
+
+LAUNCHES = 1_000_000
+SEED = Path(__file__).parent.parent / "tests/data/format-1.warplens"
+METRICS = "flops_fp32,dram_bytes,occupancy_pct,l2_hit_pct"
+
+
+def write_profile(folder: Path) -> None:
+    """The recorded kernels, launched in turn."""
+    profile, order = warplens.open(SEED), np.arange(LAUNCHES)
+    kernels = np.array([kernel.id for kernel in profile.kernels])[order % len(profile.kernels)]
+    for kernel in profile.kernels:
+        kernel.launches = kernel.timed_launches = int((kernels == kernel.id).sum())
+    columns = dict.fromkeys(("context", "stream", "thread"), np.ones(LAUNCHES, np.int64)) | {
+        "kernel": kernels,
+        "start_ns": order * 5000,
+        "call_ns": order * 5000,
+        "duration_ns": np.random.default_rng(0).integers(1000, 4000, LAUNCHES),
+        "counted": np.zeros(LAUNCHES, bool),
+    }
+    claim(folder, False, profile.command)
+    store.write_process(folder, profile.processes[0], profile.kernels, {"launches": columns})
+    store.finish(folder, profile, [])
+
+
+def measure(title: str, *arguments: object) -> None:
+    command, start = [sys.executable, "-m", "warplens", *map(str, arguments)], time.monotonic()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(command)}")
+    print(f"{title:20} {time.monotonic() - start:5.1f} s {usage.ru_maxrss / 1024:5.0f} MiB")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "million.warplens")
+        write_profile(folder)
+        for format in ("csv", "parquet", "perfetto"):
+            chosen = ["--metrics", METRICS] if format != "perfetto" else []
+            measure(
+                format, "export", folder, "--format", format, *chosen, "-o", Path(scratch, "out")
+            )
+        measure(
+            "sql", "sql", "SELECT name, median(duration_ns) FROM launches GROUP BY name", folder
+        )
