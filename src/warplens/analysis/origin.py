@@ -4,5 +4,5 @@ from warplens.model.profile import Process
 
 
 def is_imported(process: Process) -> bool:
-    """Only warplens's own recordings know how long it held the GPU up, or which CUPTI ran."""
-    return process.cupti is None and process.idle_ns is None
+    """Only warplens's own recordings say which CUPTI they used."""
+    return process.cupti is None

@@ -2,7 +2,6 @@
 
 import contextlib
 import enum
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -66,12 +65,11 @@ def export(
     profile = select_kernels(open_profile(files, asked), kernels or ())
     batches = value_batches(profile, set(select_metrics(profile, asked)))
     trace = Trace(profile) if format is Format.PERFETTO else None
-    with writing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
+    with writing(output) as file:
         if trace:
             trace.write(file)
         else:
             (write_csv if format is Format.CSV else write_parquet)(batches, file)
-        file.flush()
 
     console = make_console(stderr=True)
     for note in (

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -32,9 +33,13 @@ def check_destination(output: Path, inputs: Sequence[Path]) -> None:
 
 
 @contextlib.contextmanager
-def writing(output: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `output` once it is whole."""
+def writing(output: Path | None) -> Iterator[BinaryIO]:
+    """A file that takes the place of `output` once it is whole; standard output for None."""
     try:
+        if output is None:
+            with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+                yield file
+            return
         if output.exists() and not output.is_file():
             # A pipe or a device must be written to, not replaced.
             with output.open("wb") as file:
@@ -48,5 +53,9 @@ def writing(output: Path) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does, and Typer ends quietly.
+        raise
     except OSError as error:
-        raise WarplensError(f"Cannot write {output}: {error.strerror or error}.") from None
+        place = output or "to standard output"
+        raise WarplensError(f"Cannot write {place}: {error.strerror or error}.") from None
