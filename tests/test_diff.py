@@ -54,6 +54,22 @@ def test_a_change_in_time_needs_evidence(before, after, verdict, doubt, status):
     assert bool(applied.skipped) == (doubt in ("within-spread", "clock", "no-time"))
 
 
+def test_a_few_microseconds_between_methods_of_timing_are_no_change():
+    def from_ncu(us):
+        duration = Measurement(value=us * 1e3, source="imported")
+        return kernel(mean_ns=us * 1e3, metrics={"gpu__time_duration.sum": duration})
+
+    assert compared(timed(0.7), from_ncu(1.6)).changes[0].doubt == "method"
+    assert gate("duration>5%", timed(0.7), from_ncu(1.6)).status == "passed"
+    assert compared(timed(0.7), from_ncu(16)).changes[0].verdict == "slower"
+    assert compared(from_ncu(0.7), from_ncu(1.6)).changes[0].verdict == "slower"
+
+
+def test_a_gpu_known_only_by_its_kind_is_not_said_to_differ():
+    vague = profile_of(timed(1), gpu="a GPU of compute capability 9.0")
+    assert [w.id for w in compare(vague, profile_of(timed(1))).warnings] == ["gpu-unknown"]
+
+
 def test_causes_move_with_the_time_and_in_a_busy_unit():
     def counted(us, sectors, written, instructions, occupancy):
         metrics = {"global_load_sectors": sectors, "memory_pct": 80, "dram_write_bytes": written}

@@ -97,6 +97,13 @@ def test_doubt_reaches_the_point(facts, cause):
     assert cause in roofline_of(measured(**facts)).points[0].suspect
 
 
+def test_the_roof_ignores_a_noisy_clock_unless_a_kernel_reached_it():
+    usual = [measured(flops_fp32=1e8) for _ in range(7)]
+    for flops, roof in ((1e8, 1e13), (1.02e9, 1.03e13)):
+        fast = measured(flops_fp32=flops, peak_flops_fp32=1.03e13)
+        assert roofline_of(*usual, fast).roofs["fp32"].value == roof
+
+
 def test_models_of_gpu_do_not_share_roofs():
     other = measured(flops_fp32=1e8, peak_flops_fp32=2e13)
     other.device = 1

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from warplens.analysis.matching import Pool
 
 _MOST_CAUSES = 3
-_SMALLEST_CHANGE = 0.03
+_SMALLEST_CHANGE = 0.05
 # A counter that moved by far less than the time did cannot be why.
-_SHARE_OF_TIME_CHANGE = 0.25
+_SHARE_OF_TIME_CHANGE = 0.4
 # Traffic through a unit that is nearly idle varies widely and costs nothing.
 _IDLE_PCT = 20
 _SMALLEST_STEP = {"%": 5, "warp": 1}

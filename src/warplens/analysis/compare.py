@@ -15,13 +15,16 @@ from warplens.model.units import count_of, format_value
 # One program's kernel times move by about 1% from run to run, which no spread within a run shows.
 SMALLEST_CHANGE = 0.02
 _CLOCK_TOLERANCE = 0.02
+# On an H200, Nsight Compute's time for a kernel and its traced time differ by 1 to 4 us.
+_METHOD_OFFSET_NS = 5000
 
 Verdict = Literal["slower", "faster", "same", "unclear"]
-Doubt = Literal["no-time", "no-spread", "within-spread", "clock", "cycles"]
+Doubt = Literal["no-time", "no-spread", "within-spread", "method", "clock", "cycles"]
 DOUBTS: dict[Doubt, str] = {
     "no-time": "a source does not give its time",
     "no-spread": "neither source gives a spread between launches; launch it more than once",
     "within-spread": "the change is within the spread between launches",
+    "method": "only one side was timed under a counter profiler, which shifts times by a few us",
     "clock": "the clock changed, and the cycles did not follow the time",
     "cycles": "the cycles of the counted launches did not follow the time",
 }
@@ -99,7 +102,16 @@ def _follows(change: float, time_change: float) -> bool:
     return math.log1p(change) / math.log1p(time_change) >= 0.5
 
 
+def _timed_while_counted(pool: Pool) -> bool:
+    """Other profilers time a kernel while they count it, and warplens times other launches."""
+    duration = pool.kernels[0].metrics.get("gpu__time_duration.sum")
+    return duration is not None and duration.source == "imported"
+
+
 def _doubt(before: Pool, after: Pool, time: float, cycles: float | None) -> Doubt | None:
+    gap_ns = abs(time) * (before.mean_ns or 0)
+    if _timed_while_counted(before) != _timed_while_counted(after) and gap_ns < _METHOD_OFFSET_NS:
+        return "method"
     # A side with one launch is taken to vary as much as the other, for its size.
     shares = [
         p.spread_ns / p.mean_ns for p in (before, after) if p.spread_ns is not None and p.mean_ns
@@ -125,7 +137,8 @@ def _change(before: Pool, after: Pool) -> Change:
     if time is not None and abs(time) < SMALLEST_CHANGE:
         verdict = "same"
     elif time is not None and doubt != "within-spread":
-        causes = find_causes(before, after, time)
+        # Counters that did not see the change, or another method's, explain nothing.
+        causes = [] if doubt in ("cycles", "method") else find_causes(before, after, time)
         verdict = "unclear" if doubt else "slower" if time > 0 else "faster"
     return Change(
         before=before,
@@ -140,7 +153,9 @@ def _change(before: Pool, after: Pool) -> Change:
 
 def _gpus(profile: Profile) -> set[str]:
     used = {(kernel.process, kernel.device) for kernel in profile.kernels}
-    return {d.name for p in profile.processes for d in p.devices if (p.id, d.index) in used} - {""}
+    names = {d.name for p in profile.processes for d in p.devices if (p.id, d.index) in used}
+    # Importers describe a GPU that their source does not name.
+    return {name for name in names if name and not name.startswith("a GPU")}
 
 
 def _methods(profile: Profile) -> set[str]:

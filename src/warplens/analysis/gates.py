@@ -149,7 +149,7 @@ def _check_duration(gate: Gate, change: Change) -> None:
         return
     # Only evidence excuses a breach. The spread of mixed work is no measure of noise.
     mixed = change.before.mixed or change.after.mixed
-    if change.doubt == "clock" or (change.doubt == "within-spread" and not mixed):
+    if change.doubt in ("clock", "method") or (change.doubt == "within-spread" and not mixed):
         gate.skipped[f"it is over the limit, but {DOUBTS[change.doubt]}"] += 1
     else:
         gate.breaches.append(Breach(change=change, before=before, after=after, unit="ns"))

@@ -69,7 +69,7 @@ class Roofline:
 
     gpu: str | None
     roofs: dict[str, Measurement]
-    """By precision and by level, at the highest SM and L2 clocks that were measured."""
+    """By precision and by level, at the clocks of the kernels that did not throttle."""
     points: list[Point]
     program: list[Point]
     gaps: list[Gap]
@@ -132,12 +132,7 @@ def _roofline(
     whole_ns = sum(map(_total_ns, kernels)) or 1
     works = [_work_of(kernel, whole_ns) for kernel in kernels]
     shown = [work for work in works if id(work.kernel) in chosen]
-    roofs = {}
-    for key in (*PRECISIONS, *LEVELS):
-        if peaks := [work.peaks[key] for work in works if key in work.peaks]:
-            ranked = sorted([peak for peak in peaks if not peak.suspect] or peaks, key=_number)
-            # DRAM's clock is steady, so its highest reading is only the noisiest.
-            roofs[key] = ranked[len(ranked) // 2 if key == "dram" else -1]
+    roofs = {key: roof for key in (*PRECISIONS, *LEVELS) if (roof := _roof(works, key))}
     return Roofline(
         gpu=gpu,
         roofs=roofs,
@@ -145,6 +140,23 @@ def _roofline(
         program=list(_program_points([work for work in works if work.ns], roofs)),
         gaps=_gaps(shown, chip),
     )
+
+
+def _roof(works: Sequence[_Work], key: str) -> Measurement | None:
+    """The upper quartile of the kernels' peaks, raised if a kernel honestly did better.
+
+    Some kernels throttle the clock, and the highest reading of it is only the noisiest.
+    """
+    peaks = [work.peaks[key] for work in works if key in work.peaks]
+    ranked = sorted([peak for peak in peaks if not peak.suspect] or peaks, key=_number)
+    rates = [
+        (_number(work.amounts[key]) / work.ns * 1e9, _number(work.peaks[key]))
+        for work in works
+        if work.ns and key in work.amounts and key in work.peaks
+    ]
+    best = max((rate for rate, own_peak in rates if rate <= own_peak), default=0)
+    high = ranked[len(ranked) * 3 // 4 :]
+    return next((peak for peak in high if _number(peak) >= best), high[-1] if high else None)
 
 
 def _work_of(kernel: Kernel, whole_ns: float) -> _Work:
