@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from warplens.cli import demo, doctor, explain, metrics, plan, report, run, sets
+from warplens.cli import (
+    demo,
+    diff,
+    doctor,
+    explain,
+    export,
+    metrics,
+    plan,
+    report,
+    roofline,
+    run,
+    sets,
+    sql,
+)
 from warplens.errors import WarplensError
 
 BAD_INPUT = 2
@@ -26,6 +39,10 @@ app.command()(metrics.metrics)
 app.command()(explain.explain)
 app.command()(plan.plan)
 app.command()(sets.sets)
+app.command()(roofline.roofline)
+app.command()(diff.diff)
+app.command()(export.export)
+app.command()(sql.sql)
 
 
 def _print_version(asked: bool) -> None:
