@@ -14,7 +14,7 @@ from warplens.opening import open_profile
 
 NVPROF = [metric.name for metric in definitions().metrics.values() if metric.on_request]
 CORPUS = TESTS.parent.parent / "shared/corpus/nvprof"
-STALL_SHARES = [n for n in NVPROF if n.startswith("stall_") and n != "stall_total"]
+STALL_SHARES = [n for n in NVPROF if n.startswith("stall_")]
 
 
 def derived(values, chip="GH100"):

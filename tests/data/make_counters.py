@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 import warplens
-from warplens.metrics.passes import DURATION
+from warplens.metrics.passes import DURATION, SASS_INSTRUCTIONS
 from warplens.nvidia.calls import pointer_to
 from warplens.nvidia.chip import Chip
 from warplens.nvidia.config import counter_data_prefix
@@ -25,7 +25,9 @@ folder, here = Path(sys.argv[1]), Path(__file__).parent
 kernels = sorted(warplens.open(folder).kernels, key=lambda kernel: kernel.id)
 images = [image.data for image in Spool(next(folder.glob("records/*"))).new_images()]
 chip = Chip(find_installs()[0].host_library, "GH100")
-counters = [chip.raw_counters(name) for name in kernels[0].metrics if chip.has(name)]
+counters = [
+    chip.raw_counters(name) for name in [*kernels[0].metrics, SASS_INSTRUCTIONS] if chip.has(name)
+]
 prefix, library = counter_data_prefix(chip, frozenset().union(*counters)), chip.library
 
 layout = {"prefix": prefix, "prefix_size": len(prefix), "source": pointer_to(images[0])}

@@ -47,14 +47,16 @@ class Kernel:
         self.duration = DURATIONS.get(like, like)
         self.cell = cell or allocate()
 
-    def __call__(self, duration=None, step=0, grid=1024, stream=None):
+    def __call__(self, duration=None, step=0, grid=1024, shared=0, stream=None):
         values = (
             self.cell,
             c_uint32(self.duration if duration is None else duration),
             c_uint32(step),
         )
         parameters = (c_void_p * 3)(*map(ctypes.addressof, values))
-        return cuda.cuLaunchKernel(self.handle, grid, 1, 1, 256, 1, 1, 0, stream, parameters, None)
+        return cuda.cuLaunchKernel(
+            self.handle, grid, 1, 1, 256, 1, 1, shared, stream, parameters, None
+        )
 
     def runs(self):
         count = c_uint32()

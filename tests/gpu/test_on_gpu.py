@@ -12,6 +12,8 @@ import pytest
 from conftest import Run, cli, complete
 from readings import check_known
 
+from warplens.metrics.definitions import definitions
+
 pytestmark = pytest.mark.gpu
 
 HERE = Path(__file__).parent
@@ -246,3 +248,17 @@ def test_doctor_and_demo():
     assert "Counters work" in cli("doctor", check=True).stdout
     demo = cli("demo", check=True).stdout
     assert "live" in demo and "uncoalesced-store" in demo and "bank-conflicts" in demo
+
+
+def test_nvprofs_metrics(profile, programs):
+    names = [metric.name for metric in definitions().metrics.values() if metric.on_request]
+    run = profile(["--metrics", ",".join(names)], programs / "known", 1)
+    assert all(map(complete, run.kernels))
+    right = {
+        ("copy_stride8", "gld_efficiency"): 12.5,
+        ("copy_coalesced", "gld_transactions"): 2_097_152,
+        ("fma_chain<double>", "flop_count_dp"): 8_593_080_320,
+        ("one_block_per_sm", "achieved_occupancy"): pytest.approx(0.125, abs=0.003),
+        ("bank_conflict32", "shared_load_transactions_per_request"): pytest.approx(32, rel=0.01),
+    }
+    assert {key: run.kernel(key[0]).metrics[key[1]].value for key in right} == right

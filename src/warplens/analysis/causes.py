@@ -42,7 +42,7 @@ _EFFICIENCY = {
     "global_load_used_pct": "memory_pct",
     "global_store_used_pct": "memory_pct",
 }
-_STALL = "stall_"
+_STALL = "stalled_"
 
 
 @dataclass(frozen=True, kw_only=True)

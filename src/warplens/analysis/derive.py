@@ -36,10 +36,10 @@ def derive_metrics(kernel: Kernel, chip: str | None, requested: Iterable[str] = 
             tried.add(name)
             metric = ours[name]
             if way := metric.way_for(chip, listed):
-                # A later formula must not stand in for one that is undefined, only for a missing
-                # one.
-                if not all(map(has_value, way.formula.inputs)) and not _undefined(way, metrics):
-                    way = metric.way_for(chip, has_value) or way
+                lacks = not all(map(has_value, way.formula.inputs)) and not _undefined(way, metrics)
+                # Other live formulas are other chips', and would leave part of the count out.
+                other = metric.way_for(chip, has_value) if lacks else None
+                way = other if other and (other.imported or way.imported) else way
                 metrics[name] = checked(name, _evaluate(metric, way, metrics), kernel)
         return name in metrics
 

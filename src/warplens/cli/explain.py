@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from warplens.cli.lookup import ChipOption, start_quickly
-from warplens.cli.options import KernelOption
+from warplens.cli.options import ChipOption, KernelOption
 from warplens.errors import WarplensError
 
 
@@ -21,7 +20,6 @@ def explain(
     kernels: KernelOption = None,
 ) -> None:
     """Say what a metric means, what it costs and where it misleads."""
-    start_quickly()
     from warplens.metrics import explanation
     from warplens.metrics.chips import chip_named, choose_chip
     from warplens.report.explanation import print_explanation, print_workings

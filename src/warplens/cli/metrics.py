@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from warplens.cli.lookup import ChipOption, start_quickly
+from warplens.cli.options import ChipOption
 
 
 def metrics(
@@ -22,7 +22,6 @@ def metrics(
     ] = False,
 ) -> None:
     """List or search a chip's metrics: ours, nvprof's and NVIDIA's."""
-    start_quickly()
     from warplens.metrics import catalogue
     from warplens.metrics.chips import NoHostLibrary, choose_chip, load_chip
     from warplens.metrics.definitions import UnknownName

@@ -22,3 +22,9 @@ KernelOption = Annotated[
     list[str] | None,
     typer.Option("-k", "--kernel", metavar="NAME|regex:R", help="Only these kernels. Repeatable."),
 ]
+ChipOption = Annotated[
+    str | None,
+    typer.Option(
+        "--chip", metavar="CHIP", help="A chip or product: GH100, a100. [default: this machine's]"
+    ),
+]

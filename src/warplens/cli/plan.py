@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from warplens.cli.lookup import ChipOption, start_quickly
-from warplens.cli.options import MetricsOption, SectionOption, SetOption
+from warplens.cli.options import ChipOption, MetricsOption, SectionOption, SetOption
 
 
 def plan(
@@ -17,7 +16,6 @@ def plan(
     as_json: Annotated[bool, typer.Option("--json", help="Print the plan as JSON.")] = False,
 ) -> None:
     """Show the passes that a run with these metrics needs. Each takes a launch or a replay."""
-    start_quickly()
     from warplens.metrics.chips import choose_chip, load_chip
     from warplens.metrics.passes import plan_passes
     from warplens.metrics.request import Request, resolve

@@ -1,7 +1,10 @@
 """A profile folder's manifest, and claiming a folder for a new profile."""
 
+import contextlib
 import json
+import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -60,12 +63,24 @@ def check_free(folder: Path, overwrite: bool) -> None:
         raise WarplensError(f"{folder} already exists. Add -f to replace it, or choose another -o.")
 
 
-def claim(folder: Path, overwrite: bool, command: list[str]) -> None:
+@contextlib.contextmanager
+def claiming(folder: Path, overwrite: bool, command: list[str]) -> Iterator[None]:
+    """Start a new profile in `folder`. If the block fails, what was there comes back."""
+    target = folder.resolve()
+    aside = target.with_name(f".{target.name}.{os.getpid()}.old")
     try:
         check_free(folder, overwrite)
         if _manifest_of(folder):
-            shutil.rmtree(folder.resolve())
-        folder.resolve().mkdir(parents=True, exist_ok=True)
+            target.rename(aside)
+        target.mkdir(parents=True, exist_ok=True)
         write_manifest(folder, command=command, finished=False)
     except OSError as error:
         raise WarplensError(f"Cannot write the profile to {folder}: {error.strerror}.") from None
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(target)
+        if aside.exists():
+            aside.rename(target)
+        raise
+    shutil.rmtree(aside, ignore_errors=True)

@@ -2,7 +2,10 @@
 
 import ctypes
 import functools
+import os
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from warplens.errors import WarplensError
@@ -23,6 +26,15 @@ def pointer_to(buffer: Buffer) -> bytes | ctypes.c_char_p:
     if isinstance(buffer, bytes):
         return buffer
     return ctypes.c_char_p(ctypes.addressof(ctypes.c_char.from_buffer(buffer)))
+
+
+def open_without_gil(path: Path) -> None:
+    """ctypes.CDLL holds the GIL while a library initialises itself, which takes NVIDIA's 0.2 s.
+
+    A failure is left for the real load to report.
+    """
+    if sys.platform == "linux":
+        ctypes.CDLL(None).dlopen(os.fsencode(path), os.RTLD_NOW)
 
 
 def packed_size(struct: type[ctypes.Structure]) -> int:

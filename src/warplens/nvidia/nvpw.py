@@ -5,7 +5,7 @@ import functools
 from ctypes import POINTER, c_char_p, c_int8, c_size_t, c_uint8, c_uint16, c_uint32, c_void_p
 from pathlib import Path
 
-from warplens.nvidia.calls import Call, NvidiaError, bind
+from warplens.nvidia.calls import Call, NvidiaError, bind, open_without_gil
 
 
 class EvalRequest(ctypes.Structure):
@@ -30,6 +30,7 @@ class HostLibrary:
     """One installation's host library. Several can be loaded side by side."""
 
     def __init__(self, path: Path) -> None:
+        open_without_gil(path)
         try:
             library = ctypes.CDLL(str(path))
         except OSError as error:

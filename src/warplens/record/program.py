@@ -1,11 +1,13 @@
 """Running the user's command with the collector in it."""
 
+import contextlib
 import os
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from warplens.errors import WarplensError
@@ -52,18 +54,32 @@ def start(command: list[str], variables: Mapping[str, str]) -> subprocess.Popen[
         raise WarplensError(f"Cannot run {command[0]}: {error.strerror}.") from None
 
 
-def wait(child: subprocess.Popen[bytes]) -> int:
-    """The exit status as a shell gives it. Signals go to the program, and we stay to report."""
+@contextlib.contextmanager
+def forwarding_signals() -> Iterator[list[subprocess.Popen[bytes]]]:
+    """Signals go to the program, once it is put in the list, and we stay to report."""
+    children: list[subprocess.Popen[bytes]] = []
 
     def forward(number: int, _: object) -> None:
-        if number != signal.SIGINT or not _terminal_reaches_child():
-            child.send_signal(number)
+        if not children:
+            retry = threading.Timer(0.05, forward, (number, None))
+            retry.daemon = True
+            retry.start()
+        elif number != signal.SIGINT or not _terminal_reaches_child():
+            children[0].send_signal(number)
 
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-    previous = {number: signal.signal(number, forward) for number in numbers}
+    # A signal that is ignored, as under nohup, must stay ignored in the program.
+    previous = {
+        n: signal.signal(n, forward) for n in numbers if signal.getsignal(n) != signal.SIG_IGN
+    }
     try:
-        status = child.wait()
+        yield children
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def wait(child: subprocess.Popen[bytes]) -> int:
+    """The exit status as a shell gives it."""
+    status = child.wait()
     return 128 - status if status < 0 else status

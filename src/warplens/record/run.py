@@ -11,6 +11,7 @@ from pathlib import Path
 from warplens.model import folder as profile_folder
 from warplens.model.profile import Profile
 from warplens.nvidia.machine import query_driver
+from warplens.nvidia.preload import preload_host_library
 from warplens.record import program
 from warplens.record.conversation import Shared
 from warplens.record.options import Options
@@ -33,10 +34,9 @@ def record(
     background, planner = ThreadPoolExecutor(1), Planner(options.request)
     driver = background.submit(query_driver)
     if options.request.names_nvidia_metrics:
+        preload_host_library()
         check_names(options.request, driver.result())
-    profile_folder.claim(output, overwrite, command)
     spool = output.resolve() / _SPOOL
-    spool.mkdir()
 
     # A socket's path is limited to 107 bytes, which a batch job's TMPDIR can exceed.
     short_parent = "/tmp" if len(tempfile.gettempdir()) > 64 else None
@@ -44,18 +44,16 @@ def record(
         socket_path = Path(private, "socket")
         server = Server(socket_path, Shared(options, planner, driver, progress))
         variables = {"WARPLENS_SOCKET": str(socket_path), "WARPLENS_SPOOL": str(spool)}
-        try:
-            child = program.start(
-                command, variables | {"WARPLENS_NVTX": "\n".join(options.filters.nvtx)}
+        variables["WARPLENS_NVTX"] = "\n".join(options.filters.nvtx)
+        with program.forwarding_signals() as children:
+            with profile_folder.claiming(output, overwrite, command):
+                spool.mkdir()
+                children.append(program.start(command, variables))
+            # NumPy and Arrow load while the program starts up.
+            loaded = background.submit(
+                lambda: importlib.import_module("warplens.record.saving").warm_up()
             )
-        except BaseException:
-            shutil.rmtree(output.resolve())
-            raise
-        # NumPy and Arrow load while the program starts up.
-        loaded = background.submit(
-            lambda: importlib.import_module("warplens.record.saving").warm_up()
-        )
-        status = program.wait(child)
+            status = program.wait(children[0])
         conversations = server.close(_PATIENCE_FOR_CHILDREN_SECONDS)
     planner.close()
     loaded.result()

@@ -27,7 +27,7 @@ def _layout(wide: str, narrow: str) -> np.dtype[np.void]:
     return np.dtype([(n, "<i8") for n in wide.split()] + [(n, "<u4") for n in narrow.split()])
 
 
-_LAYOUTS = {
+LAYOUTS = {
     "kernels": _layout("start end", "correlation config context stream"),
     "transfers": _layout("start end bytes", "kind device context stream"),
     "ranges": _layout("start end", "text thread"),
@@ -76,7 +76,7 @@ class Spool:
 
     def read_new(self, table: str) -> Records:
         """The records written since the last call for this table."""
-        name, layout = f"{table}.bin", _LAYOUTS[table]
+        name, layout = f"{table}.bin", LAYOUTS[table]
         count = ((self.folder / name).stat().st_size - self._offsets[name]) // layout.itemsize
         records = np.fromfile(self.folder / name, layout, count, offset=self._offsets[name])
         self._offsets[name] += records.nbytes

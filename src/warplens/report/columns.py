@@ -1,12 +1,8 @@
-"""Plain text tables, and what to call the kernels in them."""
+"""Plain text tables."""
 
 from collections.abc import Container, Sequence
 
 from rich.cells import cell_len
-
-from warplens.report.terminal import _labels as kernel_labels
-
-__all__ = ["aligned", "kernel_labels"]
 
 
 def aligned(rows: Sequence[Sequence[str]], left: Container[int] = ()) -> list[str]:

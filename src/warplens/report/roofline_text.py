@@ -8,8 +8,8 @@ from rich.console import Console
 from warplens.analysis.roofline import LEVELS, MINOR_SHARE, PRECISIONS, Point, Roofline
 from warplens.model.profile import Measurement, Profile
 from warplens.model.units import count_of, format_value
-from warplens.report.columns import aligned, kernel_labels
-from warplens.report.terminal import TOP_KERNELS, paragraph, safe
+from warplens.report.columns import aligned
+from warplens.report.terminal import TOP_KERNELS, kernel_labels, paragraph, safe
 
 _LABEL_WIDTH = 56
 

@@ -118,7 +118,7 @@ def _percent(measurement: Measurement | None) -> Text:
     return Text(f"{measurement.value:.0f}{mark}", style)
 
 
-def _labels(profile: Profile, kernels: Sequence[Kernel], width: int) -> list[str]:
+def kernel_labels(profile: Profile, kernels: Sequence[Kernel], width: int) -> list[str]:
     """Short names, each with whatever tells it from others that shorten to the same."""
     pids = {process.id: process.pid for process in profile.processes}
     traits = (
@@ -162,7 +162,7 @@ def _print_table(console: Console, profile: Profile, kernels: Sequence[Kernel]) 
     widths = {
         heading: max(len(heading), *(len(row[heading]) for row in rows)) for heading in rows[0]
     }
-    labels = _labels(profile, kernels, console.width - sum(widths.values()) - len(widths) - 3)
+    labels = kernel_labels(profile, kernels, console.width - sum(widths.values()) - len(widths) - 3)
 
     def line(cells: Iterable[str | Text], label: Text, style: str = "") -> None:
         padded = [

@@ -366,82 +366,82 @@ metrics:
       min(ceil(sm__mio2rf_writeback_active.avg.pct_of_peak_sustained_elapsed), 1))
 
   # Stalls. nvprof's shares add up to 100, so they leave out the warps that issued.
-  stall_total:
+  stalled_total:
     unit: warp
     about: Warps waiting for any reason, for each instruction issued. The base of nvprof's shares.
     formula:
       - >-
-        stall_long_scoreboard + stall_short_scoreboard + stall_wait + stall_barrier
-        + stall_math_pipe_throttle + stall_mio_throttle + stall_lg_throttle + stall_tex_throttle
-        + stall_not_selected + stall_no_instruction + stall_branch_resolving + stall_dispatch_stall
-        + stall_drain + stall_membar + stall_sleeping + stall_misc + stall_imc_miss + stall_gmma
+        stalled_long_scoreboard + stalled_short_scoreboard + stalled_wait + stalled_barrier
+        + stalled_math_pipe_throttle + stalled_mio_throttle + stalled_lg_throttle + stalled_tex_throttle
+        + stalled_not_selected + stalled_no_instruction + stalled_branch_resolving + stalled_dispatch_stall
+        + stalled_drain + stalled_membar + stalled_sleeping + stalled_misc + stalled_imc_miss + stalled_gmma
       - formula: >-
-          stall_long_scoreboard + stall_short_scoreboard + stall_wait + stall_barrier
-          + stall_math_pipe_throttle + stall_mio_throttle + stall_lg_throttle + stall_tex_throttle
-          + stall_not_selected + stall_no_instruction + stall_branch_resolving
-          + stall_dispatch_stall + stall_drain + stall_membar + stall_sleeping + stall_misc
-          + stall_imc_miss
+          stalled_long_scoreboard + stalled_short_scoreboard + stalled_wait + stalled_barrier
+          + stalled_math_pipe_throttle + stalled_mio_throttle + stalled_lg_throttle + stalled_tex_throttle
+          + stalled_not_selected + stalled_no_instruction + stalled_branch_resolving
+          + stalled_dispatch_stall + stalled_drain + stalled_membar + stalled_sleeping + stalled_misc
+          + stalled_imc_miss
         chips: "GV|TU|GA|AD"
       - formula: >-
-          stall_long_scoreboard + stall_short_scoreboard + stall_wait + stall_barrier
-          + stall_math_pipe_throttle + stall_mio_throttle + stall_lg_throttle + stall_tex_throttle
-          + stall_not_selected + stall_no_instruction + stall_branch_resolving
-          + stall_dispatch_stall + stall_drain + stall_membar + stall_sleeping + stall_misc
+          stalled_long_scoreboard + stalled_short_scoreboard + stalled_wait + stalled_barrier
+          + stalled_math_pipe_throttle + stalled_mio_throttle + stalled_lg_throttle + stalled_tex_throttle
+          + stalled_not_selected + stalled_no_instruction + stalled_branch_resolving
+          + stalled_dispatch_stall + stalled_drain + stalled_membar + stalled_sleeping + stalled_misc
         chips: "GB"
   stall_inst_fetch:
     unit: "%"
     about: The share of stalls spent waiting for an instruction fetch.
-    formula: 100 * stall_no_instruction / stall_total
+    formula: 100 * stalled_no_instruction / stalled_total
   stall_exec_dependency:
     unit: "%"
     about: >-
       The share of stalls spent waiting for an earlier instruction's result, or for shared memory.
-    formula: 100 * (stall_short_scoreboard + stall_wait) / stall_total
+    formula: 100 * (stalled_short_scoreboard + stalled_wait) / stalled_total
   stall_memory_dependency:
     unit: "%"
     about: The share of stalls spent waiting for a global, local or texture access.
-    formula: 100 * stall_long_scoreboard / stall_total
+    formula: 100 * stalled_long_scoreboard / stalled_total
   stall_memory_throttle:
     unit: "%"
     about: >-
       The share of stalls spent waiting for the full queue of global and local accesses, or for
       stores to drain.
-    formula: 100 * (stall_lg_throttle + stall_drain) / stall_total
+    formula: 100 * (stalled_lg_throttle + stalled_drain) / stalled_total
   stall_texture:
     unit: "%"
     about: The share of stalls spent waiting for the full texture queue.
-    formula: 100 * stall_tex_throttle / stall_total
+    formula: 100 * stalled_tex_throttle / stalled_total
   stall_sync:
     unit: "%"
     about: The share of stalls spent waiting for a barrier or a memory fence.
-    formula: 100 * (stall_barrier + stall_membar) / stall_total
+    formula: 100 * (stalled_barrier + stalled_membar) / stalled_total
   stall_constant_memory_dependency:
     unit: "%"
     about: The share of stalls spent waiting for a constant cache miss.
     lacking: "GB"
-    formula: 100 * stall_imc_miss / stall_total
+    formula: 100 * stalled_imc_miss / stalled_total
   stall_pipe_busy:
     unit: "%"
     about: The share of stalls spent waiting for a full pipe.
-    formula: 100 * (stall_math_pipe_throttle + stall_mio_throttle) / stall_total
-  stall_not_selected_pct:
+    formula: 100 * (stalled_math_pipe_throttle + stalled_mio_throttle) / stalled_total
+  stall_not_selected:
     unit: "%"
     about: >-
-      The share of stalls in which a ready warp waited its turn: nvprof's stall_not_selected.
-    formula: 100 * stall_not_selected / stall_total
-  stall_sleeping_pct:
+      The share of stalls in which a ready warp waited its turn.
+    formula: 100 * stalled_not_selected / stalled_total
+  stall_sleeping:
     unit: "%"
     about: >-
-      The share of stalls spent asleep: nvprof's stall_sleeping.
-    formula: 100 * stall_sleeping / stall_total
+      The share of stalls spent asleep.
+    formula: 100 * stalled_sleeping / stalled_total
   stall_other:
     unit: "%"
     about: The share of stalls with any other cause.
     formula:
       - >-
-        100 * (stall_dispatch_stall + stall_misc + stall_branch_resolving + stall_gmma)
-        / stall_total
-      - formula: 100 * (stall_dispatch_stall + stall_misc + stall_branch_resolving) / stall_total
+        100 * (stalled_dispatch_stall + stalled_misc + stalled_branch_resolving + stalled_gmma)
+        / stalled_total
+      - formula: 100 * (stalled_dispatch_stall + stalled_misc + stalled_branch_resolving) / stalled_total
         chips: "(?!GH)"
 
   # Global memory. A transaction is a 32-byte sector.

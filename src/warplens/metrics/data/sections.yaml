@@ -70,10 +70,10 @@ sections:
     title: Warp stalls
     aliases: [WarpStateStats]
     metrics:
-      [stall_long_scoreboard, stall_short_scoreboard, stall_wait, stall_barrier,
-       stall_math_pipe_throttle, stall_mio_throttle, stall_lg_throttle, stall_tex_throttle,
-       stall_not_selected, stall_no_instruction, stall_branch_resolving, stall_dispatch_stall,
-       stall_drain, stall_membar, stall_sleeping, stall_misc, stall_imc_miss, stall_gmma]
+      [stalled_long_scoreboard, stalled_short_scoreboard, stalled_wait, stalled_barrier,
+       stalled_math_pipe_throttle, stalled_mio_throttle, stalled_lg_throttle, stalled_tex_throttle,
+       stalled_not_selected, stalled_no_instruction, stalled_branch_resolving, stalled_dispatch_stall,
+       stalled_drain, stalled_membar, stalled_sleeping, stalled_misc, stalled_imc_miss, stalled_gmma]
   instructions:
     title: Instruction mix
     aliases: [InstructionStats]

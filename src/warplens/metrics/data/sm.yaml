@@ -112,81 +112,81 @@ metrics:
     unit: warp
     about: Resident warps in an average cycle of one scheduler.
     formula: smsp__warps_active.avg.per_cycle_active
-  stall_long_scoreboard:
+  stalled_long_scoreboard:
     unit: warp
     about: Warps waiting for a global, local or texture access, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_long_scoreboard_per_issue_active.ratio
-  stall_short_scoreboard:
+  stalled_short_scoreboard:
     unit: warp
     about: Warps waiting for shared memory or a special function, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_short_scoreboard_per_issue_active.ratio
-  stall_wait:
+  stalled_wait:
     unit: warp
     about: >-
       Warps waiting for the fixed latency of an earlier instruction, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_wait_per_issue_active.ratio
-  stall_barrier:
+  stalled_barrier:
     unit: warp
     about: Warps waiting for the other warps at a barrier, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_barrier_per_issue_active.ratio
-  stall_math_pipe_throttle:
+  stalled_math_pipe_throttle:
     unit: warp
     about: Warps waiting for a full arithmetic pipe, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_math_pipe_throttle_per_issue_active.ratio
-  stall_mio_throttle:
+  stalled_mio_throttle:
     unit: warp
     about: >-
       Warps waiting for the full queue of shared memory and special instructions, for each
       instruction issued.
     formula: smsp__average_warps_issue_stalled_mio_throttle_per_issue_active.ratio
-  stall_lg_throttle:
+  stalled_lg_throttle:
     unit: warp
     about: >-
       Warps waiting for the full queue of global and local accesses, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_lg_throttle_per_issue_active.ratio
-  stall_tex_throttle:
+  stalled_tex_throttle:
     unit: warp
     about: Warps waiting for the full texture queue, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_tex_throttle_per_issue_active.ratio
-  stall_not_selected:
+  stalled_not_selected:
     unit: warp
     about: Warps waiting for their turn, while ready, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_not_selected_per_issue_active.ratio
-  stall_no_instruction:
+  stalled_no_instruction:
     unit: warp
     about: Warps waiting for an instruction fetch, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_no_instruction_per_issue_active.ratio
-  stall_branch_resolving:
+  stalled_branch_resolving:
     unit: warp
     about: Warps waiting for a branch target, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_branch_resolving_per_issue_active.ratio
-  stall_dispatch_stall:
+  stalled_dispatch_stall:
     unit: warp
     about: Warps waiting for the dispatcher, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_dispatch_stall_per_issue_active.ratio
-  stall_drain:
+  stalled_drain:
     unit: warp
     about: >-
       Warps waiting for their stores to finish before they exit, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_drain_per_issue_active.ratio
-  stall_membar:
+  stalled_membar:
     unit: warp
     about: Warps waiting for a memory fence, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_membar_per_issue_active.ratio
-  stall_sleeping:
+  stalled_sleeping:
     unit: warp
     about: Warps waiting for a sleep or yield to end, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_sleeping_per_issue_active.ratio
-  stall_misc:
+  stalled_misc:
     unit: warp
     about: Warps waiting for anything else, for each instruction issued.
     formula: smsp__average_warps_issue_stalled_misc_per_issue_active.ratio
-  stall_imc_miss:
+  stalled_imc_miss:
     unit: warp
     about: Warps waiting for a constant cache miss, for each instruction issued.
     lacking: GB
     formula: smsp__average_warps_issue_stalled_imc_miss_per_issue_active.ratio
-  stall_gmma:
+  stalled_gmma:
     unit: warp
     about: Warps waiting for a warp group matrix instruction, for each instruction issued.
     lacking: (?!GH)

@@ -198,10 +198,8 @@ traps:
     note: >-
       It counts branches, not the time spent in them. One divergent branch around a long loop
       barely lowers it. See warp_execution_efficiency.
-  - metric: issue_stalled|^stall_
+  - metric: issue_stalled|^stall
     note: Stalls cost time only when the schedulers have nothing else to issue. See issue_pct.
-  - metric: ^stall_(not_selected|sleeping)$
-    note: nvprof's metric of this name is a percentage. For that, add _pct to the name.
   - metric: ^(pcie|nvl[rt]x)__|^(pcie|nvlink)_
     note: It counts all of the device's traffic during the launch, not only the kernel's.
   - metric: ^gpu__time_duration
