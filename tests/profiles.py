@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from warplens.model import store, tables
-from warplens.model.folder import claim
+from warplens.model.folder import claiming
 from warplens.model.profile import Device, Kernel, Measurement, Process, Profile
 
 KNOWN = Path(__file__).parent / "data/format-1.warplens"
@@ -51,7 +51,8 @@ def profile_of(*kernels, gpu="GPU A", chip="GH100", imported=False, **timelines)
 
 
 def saved(profile, folder):
-    claim(folder, False, profile.command)
+    with claiming(folder, False, profile.command):
+        pass
     for process in profile.processes:
         timelines = {
             n: tables.timeline(profile, n, process.id).to_pydict() for n in tables.TIMELINES
