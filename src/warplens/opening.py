@@ -10,7 +10,16 @@ from warplens.model.profile import Profile
 
 
 def open_profile(paths: Sequence[Path], metrics: Iterable[str] = ()) -> Profile:
-    """`metrics` names those of ours that are derived only on request, such as nvprof's."""
+    """Open one profile folder, or other profilers' files as the ranks of one run.
+
+    A path of `-` is standard input. `metrics` names those of ours that are derived only on
+    request, such as nvprof's.
+    """
+    folders = [path for path in paths if path.is_dir()]
+    if paths and not folders:
+        from warplens.importers import import_files
+
+        return import_files(paths, metrics)
     if len(paths) != 1:
-        raise WarplensError("Give one profile.")
+        raise WarplensError("Give one profile folder, or one or more files from other profilers.")
     return analyse_profile(store.read(paths[0]), metrics)

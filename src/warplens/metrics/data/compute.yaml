@@ -30,6 +30,10 @@ metrics:
     about: Use of the FP64 pipe, as a share of its peak while the SM was active.
     formula:
       - sm__pipe_fp64_cycles_active.avg.pct_of_peak_sustained_active
+      - formula: >-
+          100 * sm__pipe_fp64_cycles_active.avg
+          / (sm__pipe_fp64_cycles_active.avg.peak_sustained * sm__cycles_active.avg)
+        imported: true
       - formula: 100 * sm__pipe_fp64_cycles_active.avg / (4 * sm__cycles_active.avg)
         imported: true
         chips: "GV|GA100|GH|GB10[02]"

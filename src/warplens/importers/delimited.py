@@ -1,0 +1,50 @@
+"""CSV among other output, with whichever separator a spreadsheet left."""
+
+import csv
+from collections.abc import Callable, Iterator
+
+from warplens.errors import WarplensError
+from warplens.importers.recording import Imported
+
+_SEPARATORS = ",;\t|"
+_FEWEST_CELLS = 3
+
+
+def split(line: str, separator: str) -> list[str]:
+    """One line at a time, so that a stray quote in a program's output swallows no rows."""
+    try:
+        return next(csv.reader((line,), delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def titles(cells: list[str]) -> list[str]:
+    return [" ".join(cell.replace("_", " ").lower().split()) for cell in cells]
+
+
+def separator_of(line: str, is_header: Callable[[list[str]], bool]) -> str | None:
+    return next((s for s in _SEPARATORS if s in line and is_header(split(line, s))), None)
+
+
+def rows(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Line numbers and cells, without empty rows."""
+    for number in range(start, len(lines)):
+        cells = split(lines[number], separator)
+        if any(cells) or (not cells and lines[number].strip()):
+            if number == len(lines) - 1 and len(cells) > 1 and lines[number].count('"') % 2:
+                raise truncated(lines)
+            yield number + 1, cells
+
+
+def truncated(lines: list[str]) -> WarplensError:
+    return WarplensError(f"it is truncated: line {len(lines)} ends in the middle of a row.")
+
+
+def reject(imported: Imported, lines: list[str], number: int, cells: list[str]) -> None:
+    """Report a line that does not fit its table, unless it is plainly other output."""
+    line = lines[number - 1]
+    filled = sum(map(bool, cells))
+    if not line.startswith("==") and (filled >= _FEWEST_CELLS or line[0] == '"' or not cells):
+        if number == len(lines):
+            raise truncated(lines)
+        imported.could_not_read(f"line {number} ({line})")

@@ -1,0 +1,52 @@
+"""What other profilers say about GPUs and copies, in our terms."""
+
+from collections.abc import Mapping
+
+from warplens.model.profile import Device
+
+# Only the compute capabilities that one chip has to itself.
+_CHIPS = {
+    (6, 0): "GP100",
+    (7, 0): "GV100",
+    (7, 2): "GV11B",
+    (8, 0): "GA100",
+    (8, 7): "GA10B",
+    (9, 0): "GH100",
+    (10, 0): "GB100",
+}
+_WARP = 32
+_RESERVED_SHARED_BYTES = 1024
+_DIRECTIONS = {"H": "host", "D": "device", "A": "device", "P": "peer"}
+# By CUpti_ActivityMemcpyKind.
+_CUPTI_COPIES = dict(
+    enumerate(["HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"], 1)
+)
+
+
+def nvidia_device(
+    index: int, name: str | None, given: Mapping[str, object], chip: str | None = None
+) -> Device:
+    """`given` has our attribute names, with `warps_per_sm` for `threads_per_sm` if need be."""
+    known = {k: int(v) for k, v in given.items() if isinstance(v, int | float) and v >= 0}
+    if "warps_per_sm" in known:
+        known["threads_per_sm"] = _WARP * known.pop("warps_per_sm")
+    capability = known.get("major", 0), known.get("minor", 0)
+    if capability[0] >= 8:
+        known.setdefault("reserved_shared_bytes_per_block", _RESERVED_SHARED_BYTES)
+    unnamed = "a GPU of compute capability {}.{}".format(*capability) if capability[0] else "a GPU"
+    chip = chip or _CHIPS.get(capability)
+    return Device(index=index, name=name or unnamed, chip=chip, attributes=known)
+
+
+def transfer_kind(label: str) -> str:
+    """From a label such as "[CUDA memcpy HtoD]" or "Memset (Device)"."""
+    if "memset" in label.lower():
+        return "memset"
+    for code in _CUPTI_COPIES.values():
+        if code in label:
+            return f"{_DIRECTIONS[code[0]]}-to-{_DIRECTIONS[code[-1]]}"
+    return "other"
+
+
+def cupti_transfer_kind(number: int) -> str:
+    return transfer_kind(_CUPTI_COPIES.get(number, ""))

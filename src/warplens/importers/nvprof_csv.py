@@ -1,0 +1,50 @@
+"""nvprof's CSV: summaries, GPU traces, metrics and events."""
+
+import re
+
+from warplens.importers import delimited
+from warplens.importers.nvprof_rows import Log, Row
+from warplens.importers.recording import Imported
+
+_HEADERS = (
+    {"time", "calls", "avg", "name"},
+    {"start", "duration", "name"},
+    {"kernel", "invocations", "avg"},
+    {"device", "context", "stream", "kernel"},
+    {"count", "total time", "name"},
+)
+_HEADER_HINT = re.compile(r"(?i)calls|duration|kernel|total.time")
+_UNIT = re.compile(r"%|[mun]?s|[KMGT]?B(/s)?|")
+
+
+def _is_header(cells: list[str]) -> bool:
+    titles = set(delimited.titles(cells))
+    return any(header <= titles for header in _HEADERS)
+
+
+def read(lines: list[str]) -> Imported | None:
+    hinted = filter(_HEADER_HINT.search, lines)
+    separator = next(filter(None, (delimited.separator_of(x, _is_header) for x in hinted)), None)
+    # A text table that was pasted with tabs for its gaps has cells such as "(64 64 1)".
+    if not separator or (separator == "\t" and any("Grid Size" in line for line in lines)):
+        return None
+    log = Log()
+    titles: list[str] = []
+    units: dict[str, str] = {}
+    for number, cells in delimited.rows(lines, 0, separator):
+        line = lines[number - 1]
+        if log.read_banner(line.rstrip(separator).strip('"')):
+            continue
+        if _HEADER_HINT.search(line) and _is_header(cells):
+            titles, units = delimited.titles(cells), {}
+        elif not titles:
+            continue
+        elif cells and all(_UNIT.fullmatch(cell.strip()) for cell in cells):
+            units = dict(zip(titles, map(str.strip, cells), strict=False))
+        elif len(cells) < len(titles) or any(cells[len(titles) :]):
+            delimited.reject(log.imported, lines, number, cells)
+        else:
+            row = Row(dict(zip(titles, map(str.strip, cells), strict=False)), units)
+            if not log.add(row, f"line {number} ({line})"):
+                delimited.reject(log.imported, lines, number, cells)
+    return log.finish(as_printed=False)

@@ -1,0 +1,157 @@
+"""What every importer fills in: a file's launches and values, before they become kernels."""
+
+from array import array
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warplens.model.profile import Device, Dimensions, Measurement, Warning
+from warplens.model.units import count_of
+
+UNKNOWN = -(2**63)
+"""Stands for a value that the file lacks, in columns of integers."""
+Integers = NDArray[np.int64]
+Reals = NDArray[np.float64]
+_EXAMPLES = 3
+
+
+class Shape(NamedTuple):
+    """What launches must share to be one kernel. All but `sizes` are fields of Kernel."""
+
+    signature: str
+    device: int = 0
+    grid: Dimensions | None = None
+    block: Dimensions | None = None
+    registers: int | None = None
+    static_shared_bytes: int | None = None
+    dynamic_shared_bytes: int | None = None
+    shared_carveout_bytes: int | None = None
+    local_bytes: int | None = None
+    cluster: Dimensions | None = None
+    in_graph: bool = False
+    variant: str | None = None
+    sizes: tuple[float | None, ...] = ()
+    """Totals and rounded sizes, which tell shapes apart but are too coarse for a field."""
+
+
+class Rows:
+    """A table of integers that grows by rows, at 8 bytes a cell."""
+
+    def __init__(self, columns: str) -> None:
+        self._names = columns.split()
+        self._cells = array("q")
+
+    def add(self, *cells: int) -> None:
+        # Through an array of its own, so that a bad cell leaves no part of a row behind.
+        self._cells += array("q", cells)
+
+    def __len__(self) -> int:
+        return len(self._cells) // len(self._names)
+
+    def __getitem__(self, name: str) -> Integers:
+        cells = np.frombuffer(self._cells, np.int64)
+        return cells[self._names.index(name) :: len(self._names)].copy()
+
+
+class Metric(NamedTuple):
+    name: str
+    unit: str
+    estimate: str | None = None
+    instance: bool = False
+    """One part of a metric, such as one instruction's count. It is kept for each launch only."""
+
+
+@dataclass
+class Values:
+    """Metric values of single launches, NaN where the file names a metric and gives no number."""
+
+    metrics: list[Metric]
+    launch: NDArray[np.int32]
+    metric: NDArray[np.int32]
+    value: Reals
+
+
+class Spread(NamedTuple):
+    mean: float
+    least: float
+    most: float
+
+
+@dataclass
+class Summary:
+    """A kernel of which the file holds no single launches."""
+
+    shape: Shape
+    launches: int
+    duration: Spread | None = None
+    total_ns: float | None = None
+    metrics: dict[Metric, Spread] = field(default_factory=dict)
+
+
+@dataclass
+class Recording:
+    """One process. Rows name shapes and texts by their position in `shapes` and `texts`."""
+
+    pid: int = 0
+    host: str = ""
+    program: str = ""
+    rank: int | None = None
+    devices: dict[int, Device] = field(default_factory=dict)
+    shapes: dict[Shape, int] = field(default_factory=dict)
+    texts: dict[str, int] = field(default_factory=dict)
+    launches: Rows = field(
+        default_factory=lambda: Rows("shape start_ns duration_ns context stream correlation")
+    )
+    calls: Rows = field(default_factory=lambda: Rows("correlation call_ns thread"))
+    transfers: Rows = field(
+        default_factory=lambda: Rows("kind start_ns duration_ns bytes device context stream")
+    )
+    ranges: Rows = field(default_factory=lambda: Rows("name start_ns duration_ns thread"))
+    values: Values | None = None
+    summaries: list[Summary] = field(default_factory=list)
+    unsized_transfers: list[tuple[str, int, float]] = field(default_factory=list)
+    """Kind, count and total time of the copies whose sizes the file lacks."""
+
+    def shape_id(self, shape: Shape) -> int:
+        return self.shapes.setdefault(shape, len(self.shapes))
+
+    def text_id(self, text: str) -> int:
+        return self.texts.setdefault(text, len(self.texts))
+
+
+@dataclass
+class Imported:
+    """One file."""
+
+    tool: str
+    recordings: dict[int, Recording] = field(default_factory=dict)
+    command: list[str] = field(default_factory=list)
+    exit_status: int | None = None
+    nvidia: bool = True
+    warnings: list[Warning] = field(default_factory=list)
+    unread: int = 0
+    _unread_examples: list[str] = field(default_factory=list)
+
+    def process(self, pid: int) -> Recording:
+        if pid not in self.recordings:
+            self.recordings[pid] = Recording(pid=pid)
+        return self.recordings[pid]
+
+    def warn(self, id: str, message: str) -> None:
+        if (warning := Warning(id=id, message=message)) not in self.warnings:
+            self.warnings.append(warning)
+
+    def could_not_read(self, example: str, count: int = 1) -> None:
+        self.unread += count
+        if count and len(self._unread_examples) < _EXAMPLES:
+            self._unread_examples.append(" ".join(example[:400].split())[:100])
+
+    def unread_message(self) -> str:
+        examples = "; ".join(self._unread_examples)
+        return f"{count_of(self.unread, 'row')} could not be read, such as: {examples}"
+
+
+def no_number(unit: str) -> Measurement:
+    return Measurement(value=None, unit=unit, missing="the file names it but gives no number")

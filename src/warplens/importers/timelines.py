@@ -1,0 +1,95 @@
+"""A recording's rows as the profile's tables, and the totals that follow from them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from warplens.importers.recording import UNKNOWN, Integers, Recording, Rows, Values
+from warplens.model.profile import Process, Transfers
+from warplens.model.tables import SCHEMAS
+
+# Keeps a chunk's names under the 2 GB that one Arrow array of strings holds.
+_CHUNK_ROWS = 1 << 20
+
+
+def loaders(recording: Recording, kernel_of: Integers) -> dict[str, Callable[[], pa.Table]]:
+    """By table name. Most reports need none of the tables, so they are built on demand."""
+    texts = list(recording.texts)
+    found: dict[str, Callable[[], pa.Table]] = {
+        "launches": partial(_launches, recording, kernel_of),
+        "transfers": partial(_named_rows, "transfers", recording.transfers, texts),
+        "ranges": partial(_named_rows, "ranges", recording.ranges, texts),
+    }
+    if recording.values:
+        found["launch_metrics"] = partial(_launch_metrics, recording.values)
+    return found
+
+
+def _nullable(column: Integers) -> Any:
+    return pa.array(column, pa.int64(), mask=column == UNKNOWN)
+
+
+def _named_rows(table: str, rows: Rows, texts: list[str]) -> pa.Table:
+    label, *numbers = SCHEMAS[table].names
+    columns = {label: pa.array(texts, pa.string()).take(rows[label])}
+    return pa.table(columns | {name: _nullable(rows[name]) for name in numbers}, SCHEMAS[table])
+
+
+def _launches(recording: Recording, kernel_of: Integers) -> pa.Table:
+    launches, calls = recording.launches, recording.calls
+    columns = {name: launches[name] for name in ("start_ns", "duration_ns", "context", "stream")}
+    order = np.argsort(calls["correlation"])
+    known, wanted = np.append(calls["correlation"][order], UNKNOWN), launches["correlation"]
+    call = np.searchsorted(known[:-1], wanted)
+    call[(known[call] != wanted) | (wanted == UNKNOWN)] = -1
+    for name in ("call_ns", "thread"):
+        columns[name] = np.append(calls[name][order], UNKNOWN)[call]
+    # In a live profile `counted` marks launches that have no time because counters were on.
+    fixed = {"kernel": kernel_of, "counted": np.zeros(len(launches), bool)}
+    return pa.table(fixed | {n: _nullable(c) for n, c in columns.items()}, SCHEMAS["launches"])
+
+
+def _launch_metrics(values: Values) -> pa.Table:
+    names = pa.array([metric.name for metric in values.metrics], pa.string())
+    units = pa.array([metric.unit for metric in values.metrics], pa.string())
+    schema, parts = SCHEMAS["launch_metrics"], []
+    for start in range(0, len(values.value), _CHUNK_ROWS):
+        rows = slice(start, start + _CHUNK_ROWS)
+        columns = {
+            "launch": values.launch[rows].astype(np.int64),
+            "metric": names.take(values.metric[rows]),
+            "value": pa.array(values.value[rows], from_pandas=True),
+            "unit": units.take(values.metric[rows]),
+        }
+        parts.append(pa.table(columns, schema))
+    return pa.concat_tables(parts) if parts else schema.empty_table()
+
+
+def add_totals(process: Process, recording: Recording) -> None:
+    """Total the copies by kind, and the time for which the GPU was busy and idle."""
+    rows, texts = recording.transfers, list(recording.texts)
+    kinds, sizes, durations = rows["kind"], rows["bytes"], rows["duration_ns"]
+    for kind in np.unique(kinds):
+        own = kinds == kind
+        count, total_ns = int(own.sum()), int(durations[own].sum())
+        if (sizes[own] == UNKNOWN).any():
+            recording.unsized_transfers.append((texts[kind], count, total_ns))
+        else:
+            size = int(sizes[own].sum())
+            process.transfers.append(
+                Transfers(kind=texts[kind], count=count, bytes=size, total_ns=total_ns)
+            )
+    starts = np.append(recording.launches["start_ns"], rows["start_ns"])
+    if len(starts) and (starts != UNKNOWN).all():
+        order = np.argsort(starts, kind="stable")
+        starts = starts[order]
+        ends = starts + np.append(recording.launches["duration_ns"], durations)[order]
+        reach = np.maximum.accumulate(ends)
+        process.idle_ns = int((starts[1:] - reach[:-1]).clip(0).sum())
+        process.busy_ns = int(reach[-1] - starts[0]) - process.idle_ns
+    elif recording.unsized_transfers:
+        in_kernels = sum(summary.total_ns or 0 for summary in recording.summaries)
+        process.busy_ns = round(in_kernels + sum(ns for *_, ns in recording.unsized_transfers))

@@ -1,0 +1,207 @@
+"""torch.profiler's traces, in Chrome's trace event format."""
+
+import json
+import re
+from array import array
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from warplens.importers.devices import nvidia_device, transfer_kind
+from warplens.importers.json_stream import JsonStream
+from warplens.importers.ncu_names import DURATION
+from warplens.importers.recording import UNKNOWN, Imported, Metric, Shape, Values
+from warplens.model.profile import Device, Dimensions
+
+_SIGNS = re.compile(r'"(traceEvents|schemaVersion|deviceProperties|distributedInfo|ph)"\s*:')
+_ATTRIBUTES = {
+    "major": "computeMajor",
+    "minor": "computeMinor",
+    "sm_count": "numSms",
+    "threads_per_sm": "maxThreadsPerMultiprocessor",
+    "registers_per_sm": "regsPerMultiprocessor",
+    "shared_bytes_per_sm": "sharedMemPerMultiprocessor",
+}
+_COUNTER_UNITS = (
+    (re.compile(r"\.pct"), "%"),
+    (re.compile(r"bytes\w*\.\w+$"), "byte"),
+    (re.compile(r"inst_executed\w*\.(sum|avg|min|max)$"), "instruction"),
+    (re.compile(r"cycles\w*\.(sum|avg|min|max)$"), "cycle"),
+    (re.compile(re.escape(DURATION)), "ns"),
+)
+Event = dict[str, Any]
+
+
+def recognises(head: bytes) -> bool:
+    text = head.decode(json.detect_encoding(head), "replace").lstrip()
+    return text.startswith(("{", "[")) and bool(_SIGNS.search(text))
+
+
+def read(path: Path) -> Imported:
+    with path.open("rb") as raw:
+        encoding = json.detect_encoding(raw.read(4))
+    reader, facts = _Reader(), {}
+    with path.open(encoding=encoding, errors="replace", newline="") as file:
+        stream = JsonStream(file)
+        if stream.peek() == "[":
+            reader.read_events(stream)
+        else:
+            for key in stream.keys():  # noqa: SIM118
+                if key == "traceEvents":
+                    reader.read_events(stream)
+                else:
+                    facts[key] = stream.value()
+        stream.finish()
+    return reader.finish(facts)
+
+
+def _ns(microseconds: float | str) -> int:
+    if isinstance(microseconds, str):
+        microseconds = float(microseconds)
+    # Apart, since a float cannot hold the nanoseconds of a date.
+    whole = int(microseconds)
+    return whole * 1000 + round((microseconds - whole) * 1000)
+
+
+def _span(event: Event) -> tuple[int, int]:
+    start, duration = _ns(event["ts"]), _ns(event["dur"])
+    if duration < 0:
+        raise ValueError
+    return start, duration
+
+
+def _id(value: object) -> int:
+    if isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return int(value)
+    return int(value) if isinstance(value, str) and value.isdecimal() else UNKNOWN
+
+
+def _sides(value: Any) -> Dimensions | None:
+    if not value:
+        return None
+    x, y, z = map(int, value)
+    return (x, y, z) if x and y and z else None
+
+
+def _device(event: Event, arguments: Event) -> int:
+    return max(0, _id(arguments.get("device", event.get("pid"))))
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.imported = Imported("torch.profiler")
+        self._recording = self.imported.process(0)
+        self._metrics: dict[str, int] = {}
+        self._counted: list[tuple[Shape, dict[str, float]]] = []
+
+    def read_events(self, stream: JsonStream) -> None:
+        # Capitalised categories are those of PyTorch before 1.13.
+        handlers = {
+            **dict.fromkeys(("kernel", "Kernel"), self._kernel),
+            **dict.fromkeys(("gpu_memcpy", "gpu_memset", "Memcpy", "Memset"), self._transfer),
+            **dict.fromkeys(("cuda_runtime", "cuda_driver", "Runtime"), self._call),
+            "user_annotation": self._range,
+            "cuda_profiler_range": self._counters,
+        }
+        for number, event in enumerate(stream.elements(), 1):
+            try:
+                handle = handlers.get(event.get("cat"))
+                if handle and event.get("ph", "X") == "X":
+                    handle(event, event.get("args") or {})
+            except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+                self.imported.could_not_read(f"event {number} ({event})")
+
+    def _kernel(self, event: Event, arguments: Event) -> None:
+        registers = _id(arguments.get("registers per thread"))
+        shape = Shape(
+            event["name"].strip(),
+            _device(event, arguments),
+            _sides(arguments.get("grid")),
+            _sides(arguments.get("block")),
+            registers if registers > 0 else None,
+            in_graph=_id(arguments.get("graph node id")) > 0,
+            sizes=(arguments.get("shared memory"),),
+        )
+        self._recording.launches.add(
+            self._recording.shape_id(shape),
+            *_span(event),
+            _id(arguments.get("context")),
+            _id(arguments.get("stream")),
+            _id(arguments.get("correlation")),
+        )
+
+    def _transfer(self, event: Event, arguments: Event) -> None:
+        self._recording.transfers.add(
+            self._recording.text_id(transfer_kind(event["name"])),
+            *_span(event),
+            _id(arguments.get("bytes")),
+            _device(event, arguments),
+            _id(arguments.get("context")),
+            _id(arguments.get("stream")),
+        )
+
+    def _call(self, event: Event, arguments: Event) -> None:
+        self._recording.pid = max(0, _id(event.get("pid")))
+        if event["name"].startswith("hip"):
+            self.imported.nvidia = False
+        if "Launch" in event["name"]:
+            correlation = _id(arguments.get("correlation"))
+            self._recording.calls.add(correlation, _ns(event["ts"]), _id(event.get("tid")))
+
+    def _range(self, event: Event, _: Event) -> None:
+        name = self._recording.text_id(str(event["name"]))
+        self._recording.ranges.add(name, *_span(event), _id(event.get("tid")))
+
+    def _counters(self, event: Event, arguments: Event) -> None:
+        values = {name: float(value) for name, value in arguments.items() if "__" in name}
+        self._counted.append((Shape(event["name"].strip(), _device(event, arguments)), values))
+
+    def _add_counters(self) -> None:
+        """These events share the session's length evenly, so `dur` is no kernel's time."""
+        recording = self._recording
+        if len(recording.launches):
+            message = "The trace has both timed and counted launches, and only the timed are used."
+            self.imported.warn("counters-skipped", message)
+            return
+        launches, metrics, numbers = array("i"), array("i"), array("d")
+        for row, (shape, values) in enumerate(self._counted):
+            duration = round(values[DURATION]) if 0 < values.get(DURATION, 0) < 2**62 else UNKNOWN
+            recording.launches.add(recording.shape_id(shape), UNKNOWN, duration, *[UNKNOWN] * 3)
+            for name, value in values.items():
+                launches.append(row)
+                metrics.append(self._metrics.setdefault(name, len(self._metrics)))
+                numbers.append(value)
+        named = [
+            Metric(name, next((unit for sign, unit in _COUNTER_UNITS if sign.search(name)), ""))
+            for name in self._metrics
+        ]
+        finite = np.where(np.isfinite(numbers), numbers, np.nan)
+        recording.values = Values(named, np.array(launches), np.array(metrics), finite)
+        if DURATION not in self._metrics:
+            message = "The trace was taken with counters on, so it holds no kernel times."
+            self.imported.warn("times-missing", message)
+
+    def finish(self, facts: Event) -> Imported:
+        if self._counted:
+            self._add_counters()
+        match facts.get("distributedInfo"):
+            case {"rank": int(rank)}:
+                self._recording.rank = rank
+        self._recording.host = str(facts.get("host_name") or "")
+        listed = facts.get("deviceProperties")
+        for properties in listed if isinstance(listed, list) else ():
+            match properties:
+                case {"id": int(index), "name": str(name)}:
+                    self._recording.devices[index] = self._described(index, name, properties)
+        return self.imported
+
+    def _described(self, index: int, name: str, properties: Event) -> Device:
+        if properties.get("warpSize", 32) != 32 or re.search("AMD|Radeon|Instinct|Intel", name):
+            self.imported.nvidia = False
+        if not self.imported.nvidia:
+            return Device(index=index, name=name)
+        given = {ours: properties.get(theirs) for ours, theirs in _ATTRIBUTES.items()}
+        return nvidia_device(index, name, given)
