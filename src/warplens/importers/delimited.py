@@ -40,6 +40,13 @@ def truncated(lines: list[str]) -> WarplensError:
     return WarplensError(f"it is truncated: line {len(lines)} ends in the middle of a row.")
 
 
+def warn_of_open_end(imported: Imported, lines: list[str]) -> None:
+    """A cut through a number that has no quotes leaves no other trace."""
+    if lines[-1][-1:].isdigit():
+        message = f"The file has no line end after '{lines[-1][-20:]}', so it may be cut there."
+        imported.warn("truncated", message)
+
+
 def reject(imported: Imported, lines: list[str], number: int, cells: list[str]) -> None:
     """Report a line that does not fit its table, unless it is plainly other output."""
     line = lines[number - 1]

@@ -1,6 +1,7 @@
 """Choosing an importer by a file's contents."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from warplens.errors import WarplensError
@@ -57,6 +58,8 @@ def read_file(path: Path) -> Imported:
 
 def read_printed(text: str) -> Imported | None:
     """What a profiler printed, as text or CSV."""
+    # Web pages and chats turn spaces into no-break ones.
+    text = unicodedata.normalize("NFKC", text)
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     lines = text.splitlines()

@@ -96,10 +96,12 @@ def _add_means(kernels: list[Kernel], kernel_of: Integers, values: Values) -> No
     numbers, size = values.value, len(kernels) * len(metrics)
     if not whole.all():
         cells, numbers = cells[whole[values.metric]], numbers[whole[values.metric]]
-    named = np.flatnonzero(np.bincount(cells, minlength=size))
-    given = ~np.isnan(numbers)
-    cells, numbers = cells[given], numbers[given]
-    counts, sums = np.bincount(cells, minlength=size), np.bincount(cells, numbers, size)
+    counts = np.bincount(cells, minlength=size)
+    named = np.flatnonzero(counts)
+    if (absent := np.isnan(numbers)).any():
+        counts -= np.bincount(cells[absent], minlength=size)
+        cells, numbers = cells[~absent], numbers[~absent]
+    sums = np.bincount(cells, numbers, size)
     lows, highs = np.full(size, np.inf), np.full(size, -np.inf)
     np.minimum.at(lows, cells, numbers)
     np.maximum.at(highs, cells, numbers)

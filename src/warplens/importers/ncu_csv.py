@@ -26,6 +26,7 @@ _IDENTITY = (
     *("id", "process id", "process name", "host name", "process", "context", "stream"),
     *("block size", "grid size", "device", "device name", "cc", "invocations"),
 )
+_TELLING = (*_NAMES, "process id", "block size", "grid size", "device", "context", "stream")
 _ROLES: dict[str, Role] = {
     "metric value": "mean",
     "average": "mean",
@@ -63,6 +64,7 @@ def read(lines: list[str]) -> Imported | None:
     else:
         return None
     results.note_messages(lines)
+    delimited.warn_of_open_end(results.imported, lines)
     return results.finish()
 
 
@@ -83,7 +85,7 @@ def _lost_header(cells: list[str]) -> list[str]:
         fits = len(cells) >= len(header) and not any(cells[len(header) :])
         if fits and dimensions(cells[header.index("grid size")]):
             return header
-    raise WarplensError("it is Nsight Compute CSV without its header row. Include that row.")
+    raise WarplensError("it is Nsight Compute CSV whose header row is missing or was edited.")
 
 
 def _result(fields: Mapping[str, str]) -> Result:
@@ -142,6 +144,16 @@ class _LongTable(_Table):
         needed = (*self.identity, *_METRIC, *_ROLES)
         self._needed = 1 + max(place[title] for title in needed if title in place)
         self._known: dict[tuple[str, ...], int | None] = {}
+        self._by_key: dict[tuple[str, ...], int | None] = {}
+
+    def _result_of(self, identity: tuple[str, ...]) -> int | None:
+        """A cell that does not tell results apart must not split one, even if it was edited."""
+        fields = dict(zip(self.identity, identity, strict=False))
+        titles = ("id", "process id", *_NAMES) if "id" in fields else _TELLING
+        key = tuple("".join(fields.get(title, "").split()) for title in titles)
+        if key not in self._by_key:
+            self._by_key[key] = self.start(identity)
+        return self._by_key[key]
 
     def read(self, cells: list[str]) -> bool:
         if len(cells) < self._needed or any(cells[self.width :]):
@@ -153,7 +165,7 @@ class _LongTable(_Table):
             return has_rule and not label
         identity = self.identify(cells)
         if identity not in self._known:
-            self._known[identity] = self.start(identity)
+            self._known[identity] = self._result_of(identity)
         if (result := self._known[identity]) is None:
             return False
         in_chart = self._chart is not None and bool(cells[self._chart])
@@ -199,7 +211,7 @@ class _WideTable(_Table):
         if self._device_name is not None:
             self.results.results[result].device_name = cells[self._device_name]
         texts = list(compress(cells, self._kept))
-        if any(mark in "".join(texts) for mark in "{("):
+        if "{" in (joined := "".join(texts)) or "(" in joined:
             texts = list(map(without_instances, texts))
         self.results.add_row(result, self._columns, texts)
         return True

@@ -52,6 +52,7 @@ _FACTS = re.compile(
     + "|".join([DURATION, *_SIZES, *_ATTRIBUTES.values()])
 )
 _COUNT = re.compile(r"\.(sum|max|min)$|^(launch__\w+_(size|count)|device__\w+)$")
+_BASE_UNIT = re.compile(r"[a-z%/_*]*|Hz|SM")
 _INSTANCES = re.compile(r"(?<=\d) *(\{\d+\}|\((?!!).*)$")
 _MESSAGE = re.compile(r"==(ERROR|WARNING)== *(.*)|(.*Received signal.*)")
 _MOST_MESSAGES = 10
@@ -124,6 +125,9 @@ class Results:
             if in_chart and not (name and ("_" in label or ":" in label)):
                 self._chart_labels.add(label)
                 self._column_ids[key] = SKIPPED
+            elif not _BASE_UNIT.fullmatch(base):
+                self.imported.could_not_read(f"{label}, in the unknown unit '{unit}'")
+                self._column_ids[key] = SKIPPED
             elif holds_text(name or label):
                 self._column_ids[key] = SKIPPED
             else:
@@ -177,11 +181,7 @@ class Results:
         if len(bad := np.flatnonzero(numbers.unreadable)):
             name = self._columns[self._column_of[bad[0]]].metric.name
             self.imported.could_not_read(f"'{texts[int(bad[0])]}' for {name}", len(bad))
-        if numbers.rounded:
-            message = (
-                f"A spreadsheet has cut large numbers to a few digits, as in {numbers.rounded}."
-            )
-            self.imported.warn("numbers-rounded", message)
+        numbers.warn_of_rounding(self.imported)
         return numbers.values
 
     def finish(self, machine_written: bool = False) -> Imported:

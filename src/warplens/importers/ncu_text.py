@@ -33,7 +33,7 @@ _OLD_SHAPE = re.compile(r", Block Size (\d+), Grid Size (\d+)$")
 _DEVICE = re.compile(r"Device (\d{1,4})(?:, CC (\S+))?")
 _ADVICE = re.compile(r"(OPT|INF|WRN|ERR|Warning:|Note:)\s")
 _NVTX_RANGE = re.compile(r"==PROF== +\d+: (.+)")
-_QUOTING = "> \t\u00a0"
+_QUOTING = "> \t"
 
 
 def read(lines: list[str]) -> Imported | None:

@@ -1,5 +1,6 @@
 """Numbers as any locale prints them. One decimal mark holds for a whole file."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warplens.errors import WarplensError
-from warplens.importers.recording import Reals
+from warplens.importers.recording import Imported, Reals
 
 Mask = NDArray[np.bool_]
 GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
@@ -35,6 +36,11 @@ class Numbers:
     """The texts that are neither a number nor a way of saying that there is none."""
     rounded: str | None
     """An example of a large number that a spreadsheet cut to a few digits."""
+
+    def warn_of_rounding(self, imported: Imported) -> None:
+        if self.rounded:
+            message = f"A spreadsheet has cut large numbers to a few digits, as in {self.rounded}."
+            imported.warn("numbers-rounded", message)
 
 
 def parse_numbers(
@@ -79,11 +85,12 @@ def parse_numbers(
     values[np.isinf(values)] = np.nan
     unreadable = np.isnan(values)
     unreadable[unreadable] = ~_matches(distinct.filter(unreadable), f"^(?:{ABSENT}|-|)$")
-    rounded = _matches(distinct, r"^\d(?:[.,]\d{1,5})?E\+\d+$")
+    exponents = distinct.filter(pc.match_substring(distinct, "E+"))
+    rounded = _matches(exponents, r"^\d(?:[.,]\d{1,5})?E\+\d+$")
     return Numbers(
         values[positions],
         unreadable[positions],
-        _first(distinct, rounded) if rounded.any() else None,
+        _first(exponents, rounded) if rounded.any() else None,
     )
 
 
@@ -100,6 +107,10 @@ def times_power_of_ten(values: Reals, exponents: NDArray[np.int8]) -> Reals:
 
 def whole_number(text: str) -> int | None:
     """An id or a count, however its digits are grouped."""
+    if text.isdecimal() and len(text) < 19:
+        return int(text)
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?0?\d", text):
+        return int(float(text)) if float(text).is_integer() else None
     head, *groups = "".join("," if c in GROUP_SPACES + "." else c for c in text.strip()).split(",")
     if groups and len(groups[-1]) != 3 and not groups[-1].strip("0"):
         groups.pop()
@@ -110,9 +121,12 @@ def whole_number(text: str) -> int | None:
 
 def _convert(texts: Any, decimal: str) -> Any:
     plain = pc.replace_substring(texts, _OTHER[decimal], "")
-    if _matches(plain, f"[{GROUP_SPACES}]").any():
-        plain = pc.replace_substring_regex(plain, f"[{GROUP_SPACES}]", "")
-    return pc.replace_substring(plain, decimal, ".").cast(pa.float64()).to_numpy()
+    # Found in the array's bytes first, which is far quicker than a pass over its strings.
+    present = plain.buffers()[2].to_pybytes() if len(plain) else b""
+    for mark, replacement in {**dict.fromkeys(GROUP_SPACES, ""), ",": "."}.items():
+        if mark.encode() in present:
+            plain = pc.replace_substring(plain, mark, replacement)
+    return plain.cast(pa.float64()).to_numpy()
 
 
 def _as_mask(flags: Any) -> Mask:

@@ -22,11 +22,24 @@ def _is_header(cells: list[str]) -> bool:
     return any(header <= titles for header in _HEADERS)
 
 
+def _holds_units(cells: list[str]) -> bool:
+    units = [cell for cell in map(str.strip, cells) if _UNIT.fullmatch(cell)]
+    return len(units) > 1 and any(units) and not re.search(r"\d", "".join(cells))
+
+
+def _is_text_with_tabs(lines: list[str]) -> bool:
+    """Only CSV has a row of units, or the kernel and its invocations in one row."""
+    rows = (delimited.split(line, "\t") for line in lines)
+    return not any(
+        _holds_units(cells) or {"kernel", "invocations"} <= set(delimited.titles(cells))
+        for cells in rows
+    )
+
+
 def read(lines: list[str]) -> Imported | None:
     hinted = filter(_HEADER_HINT.search, lines)
     separator = next(filter(None, (delimited.separator_of(x, _is_header) for x in hinted)), None)
-    # A text table that was pasted with tabs for its gaps has cells such as "(64 64 1)".
-    if not separator or (separator == "\t" and any("Grid Size" in line for line in lines)):
+    if not separator or (separator == "\t" and _is_text_with_tabs(lines)):
         return None
     log = Log()
     titles: list[str] = []
@@ -39,7 +52,7 @@ def read(lines: list[str]) -> Imported | None:
             titles, units = delimited.titles(cells), {}
         elif not titles:
             continue
-        elif cells and all(_UNIT.fullmatch(cell.strip()) for cell in cells):
+        elif _holds_units(cells):
             units = dict(zip(titles, map(str.strip, cells), strict=False))
         elif len(cells) < len(titles) or any(cells[len(titles) :]):
             delimited.reject(log.imported, lines, number, cells)
@@ -47,4 +60,5 @@ def read(lines: list[str]) -> Imported | None:
             row = Row(dict(zip(titles, map(str.strip, cells), strict=False)), units)
             if not log.add(row, f"line {number} ({line})"):
                 delimited.reject(log.imported, lines, number, cells)
+    delimited.warn_of_open_end(log.imported, lines)
     return log.finish(as_printed=False)

@@ -38,6 +38,7 @@ _UNITS |= {
 _UNITS |= {"%": ("%", 0, 0), "": ("", 0, 0)}
 _API_CALL = re.compile(r"cu(da)?[A-Z]\w+")
 _CORRELATION = re.compile(r" \[\d+\]$")
+_ROUNDING = 1.01
 _LARGEST = 2**62
 
 
@@ -145,6 +146,7 @@ class Log:
         numbers = parse_numbers(
             self._texts, fractions=lambda: np.full(len(self._texts), as_printed)
         )
+        numbers.warn_of_rounding(self.imported)
         scales = np.array([_UNITS[unit][1:] for unit in self._units], np.int8).reshape(-1, 2)
         values = (
             times_power_of_ten(numbers.values, scales[:, 0]) * 1024.0 ** scales[:, 1]
@@ -200,12 +202,11 @@ class Log:
 
     def _add_metric(self, pending: _Pending, values: list[float]) -> None:
         cells = pending.row.cells
-        name = cells.get("metric name") or cells.get("event name")
-        if not name:
+        name, (mean, least, most) = cells.get("metric name") or cells.get("event name"), values
+        if not name or (least > 0 and mean * _ROUNDING < least) or mean > most * _ROUNDING >= 0:
             raise ValueError
         shape = Shape(cells.get("kernel", ""), _device(pending))
         summary = self._summary(pending, shape, _count(cells["invocations"]), name)
-        mean, least, most = values
         # An event's average is cut to a whole number, and its total is exact.
         if (total := whole_number(cells.get("total", ""))) is not None:
             mean = total / summary.launches

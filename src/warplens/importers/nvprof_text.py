@@ -27,7 +27,7 @@ _TRACE = re.compile(
     rf"{_TRACE_START}(?P<registers_per_thread>\d+|-) (?P<static_smem>{_SIZE}) "
     rf"(?P<dynamic_smem>{_SIZE}) (?:(?P<size>{_SIZE}) (?:{_NUMBER}[KMGT]?B/s|-) )?"
     rf"(?:{_MEMORY} {_MEMORY} )?(?P<device>[A-Za-z].{{0,40}}?) (?P<context>\d+) (?P<stream>\d+) "
-    r"(?:- )*(?P<name>\[CUDA.*|.*?\[CUDA mem.*|[^\d -].*)"
+    r"(?:- )*(?P<name>[^\d -].*)"
 )
 _METRIC = re.compile(
     rf"(?P<invocations>[\d.,]+) (?P<metric_name>[a-z]\w+) [A-Z].{{0,150}}? {_SPREAD}"

@@ -98,19 +98,23 @@ class _Reader:
         self._counted: list[tuple[Shape, dict[str, float]]] = []
 
     def read_events(self, stream: JsonStream) -> None:
-        # Capitalised categories are those of PyTorch before 1.13.
+        # PyTorch before 1.13 has "Kernel", "Memcpy", "Memset" and "Runtime".
         handlers = {
-            **dict.fromkeys(("kernel", "Kernel"), self._kernel),
-            **dict.fromkeys(("gpu_memcpy", "gpu_memset", "Memcpy", "Memset"), self._transfer),
-            **dict.fromkeys(("cuda_runtime", "cuda_driver", "Runtime"), self._call),
+            "kernel": self._kernel,
+            **dict.fromkeys(("gpu_memcpy", "gpu_memset", "memcpy", "memset"), self._transfer),
+            **dict.fromkeys(("cuda_runtime", "cuda_driver", "runtime"), self._call),
             "user_annotation": self._range,
             "cuda_profiler_range": self._counters,
         }
         for number, event in enumerate(stream.elements(), 1):
             try:
-                handle = handlers.get(event.get("cat"))
+                handle = handlers.get((event.get("cat") or "").strip().lower())
                 if handle and event.get("ph", "X") == "X":
                     handle(event, event.get("args") or {})
+                elif "registers per thread" in (event.get("args") or ()) and "Launch" not in str(
+                    event.get("name")
+                ):
+                    self.imported.could_not_read(f"event {number}, a kernel in an unknown category")
             except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
                 self.imported.could_not_read(f"event {number} ({event})")
 

@@ -1,0 +1,115 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from importing import kernel, refusal, values, warnings
+
+import warplens
+from warplens.model.tables import timeline
+
+PROCESS = 1 << 48 | 77 << 24
+SHAPE = {f"{kind}{axis}": 2 for kind in ("grid", "block") for axis in "XYZ"}
+LAUNCH = SHAPE | {"deviceId": 0, "streamId": 7, "correlationId": 5, "registersPerThread": 16}
+
+
+def database(path, **tables):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        for name, rows in tables.items():
+            connection.execute(f"CREATE TABLE {name} ({', '.join(rows[0])})")
+            marks = ", ".join(f":{column}" for column in rows[0])
+            connection.executemany(f"INSERT INTO {name} VALUES ({marks})", rows)
+    return path
+
+
+def nsys_export(path, spans, **more):
+    gpu = {"cuDevice": 0, "smCount": 108, "chipName": "GA100"}
+    return database(
+        path,
+        StringIds=[{"id": i, "value": f"{name}(int)"} for i, name in enumerate("abcd")],
+        CUPTI_ACTIVITY_KIND_KERNEL=[
+            LAUNCH | {"start": start, "end": end, "demangledName": i, "globalPid": PROCESS}
+            for i, (start, end) in enumerate(spans)
+        ],
+        TARGET_INFO_GPU=[gpu | {"id": 0, "name": "unused"}, gpu | {"id": 1, "name": "A100"}],
+        TARGET_INFO_CUDA_DEVICE=[{"pid": 77, "gpuId": 1, "cudaId": 0}],
+        **more,
+    )
+
+
+def test_nsys_export(tmp_path):
+    path = nsys_export(
+        tmp_path / "what? #1.db",
+        [(1000, 3000), (0, 0)],
+        CUPTI_ACTIVITY_KIND_MEMCPY=[
+            {"start": 100, "end": 400, "copyKind": 1, "bytes": 64, "globalPid": PROCESS}
+        ],
+        CUPTI_ACTIVITY_KIND_RUNTIME=[{"start": 900, "correlationId": 5, "globalTid": PROCESS | 9}],
+        NVTX_EVENTS=[{"start": 50, "end": 950, "text": "step", "globalTid": PROCESS | 9}],
+    )
+    before = path.read_bytes()
+    profile = warplens.open(path)
+    (a,), (process,) = profile.kernels, profile.processes
+    assert (a.name, a.mean_ns, a.grid, a.local_bytes) == ("a", 2000, (2, 2, 2), None)
+    assert (process.pid, process.busy_ns, process.idle_ns) == (77, 2300, 600)
+    assert [(d.index, d.name, d.chip) for d in process.devices] == [(0, "A100", "GA100")]
+    assert [(t.kind, t.bytes) for t in process.transfers] == [("host-to-device", 64)]
+    (launch,) = timeline(profile, "launches", process.id).to_pylist()
+    assert (launch["call_ns"], launch["thread"]) == (900, 9)
+    assert timeline(profile, "ranges", process.id)["name"].to_pylist() == ["step"]
+    assert warnings(profile)["rows-unread"].startswith("1 row")
+    assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
+
+
+def test_samples_go_only_to_launches_that_ran_alone(tmp_path):
+    rows = ["DRAM Read Bandwidth [Throughput %]", "DRAM Write Bandwidth [Throughput %]"]
+    path = nsys_export(
+        tmp_path / "samples.db",
+        [(100_000, 200_000), (300_000, 400_000), (350_000, 450_000), (501_000, 512_000)],
+        TARGET_INFO_GPU_METRICS=[
+            {"typeId": 1 << 48 | 1, "metricId": i, "metricName": n} for i, n in enumerate(rows)
+        ],
+        GPU_METRICS=[
+            {"typeId": 1 << 48 | 1, "metricId": i, "timestamp": t, "value": level if inside else 1}
+            for t in range(0, 600_000, 10_000)
+            for inside in [100_000 < t < 200_000]
+            for i, level in enumerate((60, 25))
+        ],
+    )
+    profile = warplens.open(path)
+    alone = kernel(profile, "a")
+    assert (values(alone), alone.bound) == ({"dram_pct": 85}, "dram")
+    assert alone.metrics["dram_pct"].estimate
+    assert [kernel(profile, name).metrics for name in "bcd"] == [{}] * 3
+
+
+def test_nvvp(tmp_path):
+    pytest.importorskip("cpp_demangle")
+    marker = {"id": 1, "objectId": bytes([77, 0, 0, 0, 9, 0, 0, 0])}
+    path = database(
+        tmp_path / "run.nvvp",
+        StringTable=[
+            {"_id_": i, "value": text} for i, text in enumerate(["_Z4stepIdEvPT_", "V100", "solve"])
+        ],
+        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL=[LAUNCH | {"start": 10, "end": 90, "name": 0}],
+        CUPTI_ACTIVITY_KIND_DEVICE=[{"id": 0, "name": 1, "numMultiprocessors": 80}],
+        CUPTI_ACTIVITY_KIND_MARKER=[
+            marker | {"flags": 2, "timestamp": 5, "name": 2},
+            marker | {"flags": 4, "timestamp": 95, "name": 0},
+        ],
+        CUPTI_ACTIVITY_KIND_METRIC=[{"id": 3}],
+    )
+    profile = warplens.open(path)
+    (step,), (process,) = profile.kernels, profile.processes
+    assert (step.name, step.mean_ns) == ("step<double>", 80)
+    assert process.devices[0].attributes == {"sm_count": 80}
+    assert timeline(profile, "ranges", process.id).to_pylist() == [
+        {"name": "solve", "start_ns": 5, "duration_ns": 90, "thread": 9}
+    ]
+    assert "counters-skipped" in warnings(profile)
+
+
+def test_other_and_truncated_databases(tmp_path):
+    other = database(tmp_path / "other.db", people=[{"name": "x"}]).read_bytes()
+    assert "not from Nsight Systems" in refusal(tmp_path, other)
+    whole = nsys_export(tmp_path / "whole.db", [(1, 2)]).read_bytes()
+    assert "truncated" in refusal(tmp_path, whole[: len(whole) // 2])

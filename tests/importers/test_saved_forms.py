@@ -1,0 +1,136 @@
+"""Files as people save them give the result of the clean file, or one line that says why not."""
+
+import contextlib
+import csv
+import gzip
+import io
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from importing import SAMPLES, open_bytes, readings, refusal, sample, values, warnings
+
+import warplens
+from warplens.opening import open_profile
+
+NAMES = sorted(path.name for path in SAMPLES.iterdir())
+PRINTED = [name for name in NAMES if not name.endswith(".json")]
+NOISE = 'me@box:~$ ./app\nBlock Size 64\nnum_items 5\nsize: 5" x 3\nMemory throughput = 7 GB/s\n'
+SWAPPED = str.maketrans(",.", ".,")
+
+
+def clean(name):
+    return readings(warplens.open(SAMPLES / name))
+
+
+def localised(text, group):
+    """Numbers with a decimal comma. Versions, addresses and lists are left alone."""
+    return re.sub(
+        r"(?<![\w.@])(?<!CC )\d+(,\d{3})*(\.\d+)?(?![\d.])",
+        lambda number: number[0].translate(SWAPPED).replace(".", group),
+        text,
+    )
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_windows_line_ends_encodings_and_empty_rows(tmp_path, name, encoding):
+    content = sample(name).replace("\n", "\r\n\r\n").encode(encoding)
+    assert readings(open_bytes(tmp_path, content)) == clean(name)
+
+
+@pytest.mark.parametrize("name", PRINTED)
+def test_other_output_around_it(tmp_path, name):
+    profile = open_bytes(tmp_path, f"{NOISE}{sample(name)}me@box:~$ ")
+    assert readings(profile) == clean(name)
+    assert "rows-unread" not in warnings(profile)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name.endswith(".txt")])
+@pytest.mark.parametrize("group", [".", " ", "\u00a0", ""])
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_a_localised_paste_without_alignment(tmp_path, name, group, gap):
+    text = re.sub(" {2,}", gap, localised(sample(name), group))
+    assert readings(open_bytes(tmp_path, text)) == clean(name)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name.endswith(".csv")])
+@pytest.mark.parametrize("group", [".", " ", ""])
+def test_a_trip_through_a_spreadsheet(tmp_path, name, group):
+    rows = [
+        [localised(cell, group) for cell in row] for row in csv.reader(io.StringIO(sample(name)))
+    ]
+    file = io.StringIO()
+    csv.writer(file, delimiter=";").writerows([["Run 3", "", ""], [], *rows, [""] * 9])
+    assert readings(open_bytes(tmp_path, file.getvalue())) == clean(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "lost"),
+    [
+        ("ncu-details.csv", 1),
+        ("ncu-summary.csv", 1),
+        ("nvprof-summary.txt", 4),
+        ("nvprof-trace.txt", 2),
+        ("nvprof-metrics.txt", 2),
+    ],
+)
+def test_a_lost_header(tmp_path, name, lost):
+    assert readings(open_bytes(tmp_path, sample(name).split("\n", lost)[lost])) == clean(name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_cut_never_changes_a_value_unnoticed(tmp_path, name):
+    text = sample(name)
+    whole = {k.name: values(k) for k in warplens.open(SAMPLES / name).kernels}
+    refused = 0
+    for length in range(len(text) - 1, len(text) // 2, -7):
+        refused += 1
+        with contextlib.suppress(warplens.WarplensError):
+            profile = open_bytes(tmp_path, text[:length])
+            doubted = "may be cut" in warnings(profile).get("truncated", "")
+            for kernel in [] if doubted else profile.kernels:
+                found = {n: value for n, value in values(kernel).items() if value is not None}
+                assert found.items() <= whole.get(kernel.name, {}).items(), text[:length][-60:]
+            refused -= 1
+    assert refused
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"just some notes\n3 steps 1 2 3\n", "unknown"),
+        (bytes(range(256)) * 8, "unknown"),
+        (b'{"a": 1}', "unknown"),
+        (b"NVR\0\x02\0\0\0\x08\x07\x7f\0\0\0\x08", "truncated"),
+        (b"NVIDIA Tegra Profiler Report 2025", "nsys export --type sqlite"),
+        (gzip.compress(b"some text" * 99)[:-12], "truncated"),
+        (gzip.compress(b" " * (40 << 20)), "200 times"),
+        (b'{"traceEvents": [{"ph": "X", "na', "truncated"),
+        (b'{"traceEvents": [' + b"[" * 200_000, "nested too deeply"),
+        (b'{"traceEvents": []}', "no kernel results"),
+        (b"==ERROR== ERR_NVGPUCTRPERM - no permission\n", "ERR_NVGPUCTRPERM"),
+        (b"DRAM Throughput % 1,234\n", "ambiguous"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_names_its_cause(tmp_path, content, cause):
+    assert cause in refusal(tmp_path, content).removeprefix(str(tmp_path))
+
+
+def test_one_file_twice_is_refused():
+    with pytest.raises(warplens.WarplensError, match="twice"):
+        open_profile([SAMPLES / "torch.json"] * 2)
+
+
+def test_standard_input_and_exit_status():
+    def report(text):
+        command = [sys.executable, "-m", "warplens", "report", "--json", "-"]
+        return subprocess.run(command, input=text, capture_output=True, text=True)
+
+    assert json.loads(report(sample("ncu-raw.csv")).stdout)["kernels"][0]["mean_ns"] == 1_250_000
+    refused = report("")
+    assert (refused.returncode, refused.stderr) == (2, "warplens: Standard input: it is empty.\n")

@@ -1,0 +1,76 @@
+import gzip
+import io
+import json
+from unittest import mock
+
+from hypothesis import given
+from hypothesis import strategies as st
+from importing import SAMPLES, open_bytes, readings, sample, values, warnings
+
+import warplens
+from warplens.importers import json_stream
+from warplens.model.tables import timeline
+from warplens.opening import open_profile
+
+TRACE = json.loads(sample("torch.json"))
+
+
+def with_events(*events):
+    return json.dumps(TRACE | {"traceEvents": events})
+
+
+def test_trace():
+    profile = warplens.open(SAMPLES / "torch.json")
+    (scale,), (process,) = profile.kernels, profile.processes
+    assert (scale.name, scale.launches, scale.total_ns) == ("scale<float>", 2, 82_000)
+    assert (process.id, process.pid, process.devices[0].chip) == ("rank3", 310, "GA100")
+    assert (process.busy_ns, process.idle_ns, process.transfers[0].bytes) == (92_000, 99_750, 4096)
+    assert timeline(profile, "launches", process.id)["call_ns"].to_pylist() == [990_000, None]
+    assert timeline(profile, "ranges", process.id)["duration_ns"].to_pylist() == [400_500]
+
+
+def test_gzip_and_a_bare_list_of_events(tmp_path):
+    expected = readings(warplens.open(SAMPLES / "torch.json"))
+    assert readings(open_bytes(tmp_path, gzip.compress(sample("torch.json").encode()))) == expected
+    assert readings(open_bytes(tmp_path, json.dumps(TRACE["traceEvents"]))) == expected
+
+
+def test_each_rank_is_a_process(tmp_path):
+    other = tmp_path / "other.json"
+    other.write_text(json.dumps(TRACE | {"distributedInfo": {"rank": 4}}))
+    profile = open_profile([SAMPLES / "torch.json", other])
+    assert [kernel.process for kernel in profile.kernels] == ["rank3", "rank4"]
+
+
+def test_bad_events_are_counted(tmp_path):
+    good = TRACE["traceEvents"][-1]
+    bad = [good | {"dur": None}, good | {"dur": -1}, good | {"ts": 1e300}, good | {"cat": "x"}, 7]
+    profile = open_bytes(tmp_path, with_events(good, *bad))
+    assert profile.kernels[0].launches == 1
+    assert warnings(profile)["rows-unread"].startswith("5 rows")
+
+
+def test_counter_ranges_have_no_time(tmp_path):
+    counted = {"ph": "X", "cat": "cuda_profiler_range", "name": "k", "pid": 0, "ts": 1, "dur": 99}
+    text = with_events(counted | {"args": {"dram__bytes_read.sum": 640}})
+    (kernel,) = open_bytes(tmp_path, text).kernels
+    assert (kernel.mean_ns, values(kernel)["dram_read_bytes"]) == (None, 640)
+
+
+def test_an_amd_gpu_gets_no_chip(tmp_path):
+    profile = open_bytes(tmp_path, sample("torch.json").replace("NVIDIA A100", "AMD Instinct"))
+    assert profile.processes[0].devices[0].chip is None
+    assert "not an NVIDIA GPU" in warnings(profile)["imported"]
+
+
+_JSON = st.recursive(
+    st.none() | st.integers(-(10**9), 10**9) | st.text(max_size=60),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
+)
+
+
+@given(st.lists(_JSON), st.integers(1, 40), st.sampled_from([None, 2]))
+def test_where_chunks_end_does_not_matter(elements, chunk, indent):
+    with mock.patch.multiple(json_stream, _CHUNK=chunk, _MARGIN=16):
+        stream = json_stream.JsonStream(io.StringIO(json.dumps(elements, indent=indent)))
+        assert list(stream.elements()) == elements
