@@ -9,7 +9,7 @@ from warplens.analysis import analyse_profile
 from warplens.analysis.bound import SATURATED_PCT
 from warplens.analysis.trust import trusted
 from warplens.errors import WarplensError
-from warplens.importers import nvprof_names, timelines
+from warplens.importers import ncu_names, nvprof_names, timelines
 from warplens.importers.detection import read_file
 from warplens.importers.files import STANDARD_INPUT
 from warplens.importers.kernels import build_kernels, times_differ
@@ -35,8 +35,9 @@ def import_files(paths: Sequence[Path], metrics: Iterable[str] = ()) -> Profile:
         for recording in file.recordings.values():
             process = _process(recording, path, parts)
             kernels, kernel_of = build_kernels(recording, process.id)
-            if file.tool == nvprof_names.TOOL:
-                for kernel in kernels:
+            for kernel in kernels:
+                ncu_names.mark_absent_branches(kernel)
+                if file.tool == nvprof_names.TOOL:
                     nvprof_names.add_equivalents(kernel)
             timelines.add_totals(process, recording)
             process.warnings += _doubts(recording, kernels)

@@ -3,8 +3,13 @@
 import functools
 import re
 
+from warplens.metrics.definitions import definitions
+from warplens.model.profile import Kernel, Measurement
+
 _ELAPSED, _ACTIVE = ".avg.pct_of_peak_sustained_elapsed", ".avg.pct_of_peak_sustained_active"
 DURATION = "gpu__time_duration.sum"
+_UNIFORM = "smsp__sass_average_branch_targets_threads_uniform.pct"
+_DIVERGENT = "smsp__sass_branch_targets_threads_divergent"
 
 # By base unit, since one label can name two metrics. "Issue Slots Busy" and "SM Busy" are absent
 # on purpose: they are shares of active cycles in some versions and of elapsed cycles in others.
@@ -34,7 +39,7 @@ _LABELS = {
         "launch__occupancy_cluster_pct": "Cluster Occupancy",
         "derived__local_spilling_requests_pct": "Local Memory Spilling Request Overhead",
         "derived__smsp__inst_executed_op_branch_pct": "Branch Instructions Ratio",
-        "smsp__sass_average_branch_targets_threads_uniform.pct": "Branch Efficiency",
+        _UNIFORM: "Branch Efficiency",
     },
     "cycle": {
         "gpc__cycles_elapsed.max": "Elapsed Cycles",
@@ -95,7 +100,7 @@ _LABELS = {
         "smsp__thread_inst_executed_pred_on_per_inst_executed.ratio": (
             "Avg. Not Predicated Off Threads Per Warp"
         ),
-        "smsp__sass_branch_targets_threads_divergent.avg": "Avg. Divergent Branches",
+        _DIVERGENT + ".avg": "Avg. Divergent Branches",
         "derived__local_spilling_requests": "Local Memory Spilling Requests",
         "launch__block_size": "Block Size",
         "launch__grid_size": "Grid Size",
@@ -149,6 +154,15 @@ def metric_name(label: str, unit: str) -> str | None:
 def holds_text(name: str) -> bool:
     """Whether a metric is a setting or a list, and no measurement."""
     return bool(_TEXT_VALUED.match(name))
+
+
+def mark_absent_branches(kernel: Kernel) -> None:
+    """Nsight Compute prints an efficiency of 0% for a kernel that has no branch to take."""
+    uniform = kernel.metrics.get(_UNIFORM)
+    divergent = (kernel.metrics.get(f"{_DIVERGENT}.{rollup}") for rollup in ("sum", "avg"))
+    if uniform and uniform.value == 0 and not any(count and count.value for count in divergent):
+        why = definitions().metrics["branch_efficiency"].undefined
+        kernel.metrics["branch_efficiency"] = Measurement(value=None, unit="%", missing=why)
 
 
 def _factor(text: str) -> tuple[str, int]:

@@ -56,7 +56,7 @@ _BASE_UNIT = re.compile(r"[a-z%/_*]*|Hz|SM")
 _INSTANCES = re.compile(r"(?<=\d) *(\{\d+\}|\((?!!).*)$")
 _MESSAGE = re.compile(r"==(ERROR|WARNING)== *(.*)|(.*Received signal.*)")
 _MOST_MESSAGES = 10
-_FLUSH_CELLS = 1 << 18
+_FLUSH_CELLS = 1 << 13
 _LONGEST_NS = 2**62
 
 
