@@ -1,5 +1,6 @@
 #include "libraries.h"
 
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
 
@@ -24,6 +25,15 @@ std::string paths_where(Predicate predicate) {
       },
       &search);
   return search.lines;
+}
+
+auto torch_profiler_type() {
+  static auto* function = [] {
+    void* torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+    return reinterpret_cast<int (*)()>(
+        torch ? dlsym(torch, "_ZN5torch8profiler4impl12profilerTypeEv") : nullptr);
+  }();
+  return function;
 }
 
 }  // namespace
@@ -57,6 +67,13 @@ std::string mapped_cupti() {
     return name && std::strncmp(name, "/libcupti", 9) == 0 && std::strstr(name, ".so");
   });
   return lines.substr(0, lines.find('\n'));
+}
+
+bool has_torch() { return torch_profiler_type(); }
+
+bool torch_profiler_active() {
+  constexpr int kKineto = 2;  // of torch::profiler::impl::ActiveProfilerType
+  return has_torch() && torch_profiler_type()() == kKineto;
 }
 
 }  // namespace warplens::libraries

@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from warplens.cli import report, run
+from warplens.cli import (
+    demo,
+    diff,
+    doctor,
+    explain,
+    export,
+    metrics,
+    plan,
+    report,
+    roofline,
+    run,
+    sets,
+    sql,
+)
 from warplens.errors import WarplensError
 
 BAD_INPUT = 2
@@ -20,6 +33,16 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(report.report)
+app.command()(doctor.doctor)
+app.command()(demo.demo)
+app.command()(metrics.metrics)
+app.command()(explain.explain)
+app.command()(plan.plan)
+app.command()(sets.sets)
+app.command()(roofline.roofline)
+app.command()(diff.diff)
+app.command()(export.export)
+app.command()(sql.sql)
 
 
 def _print_version(asked: bool) -> None:

@@ -168,6 +168,7 @@ class Conversation:
         self.outcome.plans[device] = chip_plan
         answer: Answer = [len(chip_plan.plan.passes)]
         for index, one in enumerate(chip_plan.plan.passes):
+            answer.append(one.patches_kernels)
             for name, data in (("config", one.config), ("prefix", one.prefix)):
                 path = self._folder / f"{name}-{device}-{index}.bin"
                 path.write_bytes(data)
@@ -182,7 +183,8 @@ class Conversation:
             Spool(self._folder), self._options.all_kernels
         )
         passes = {device: len(p.plan.passes) for device, p in self.outcome.plans.items()}
-        until_next, targets = self._scheduler.plan(passes, self._has_framework)
+        rotates_a_model = self._has_framework and self._options.replay is not ReplayMode.KERNEL
+        until_next, targets = self._scheduler.plan(passes, rotates_a_model)
         yield from (until_next, len(targets))
         for target in targets:
             yield from (target.shape, target.gap, target.rare, round(target.duration_ns))
