@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -155,7 +156,7 @@ class Results:
         """Pass on the errors and warnings that the profiler printed."""
         for line in lines:
             if "==" in line[:12] and (found := _MESSAGE.match(line.strip(' "\t,;'))):
-                text = (found[2] or found[3] or "")[:200]
+                text = textwrap.shorten((found[2] or found[3] or "")[:999], 200, placeholder=" ...")
                 if status := re.search(r"returned an error code \((-?\d{1,10})\)", text):
                     self.imported.exit_status = int(status[1])
                     message = f"The program failed with exit code {status[1]}, so it may have "

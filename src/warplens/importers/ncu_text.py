@@ -24,7 +24,7 @@ _LONGEST_ROW = 400
 _UNIT = re.compile(r"(%|[a-z\u00b5\u03bc]+|[KMGTP](byte|[hH]z)|Hz|SM)(/\S+)?|/\w+")
 _LABEL = re.compile(r"[A-Z#%][^=]*")
 _RULE = re.compile(r"-{4,}( +-{4,})*")
-_PROCESS = re.compile(r"\[(\d{1,10})\] (.+)@(\S+)|Process (\d{1,10})")
+_PROCESS = re.compile(r"\[(\d{1,10})\] (.{1,300})@(\S{1,300})|Process (\d{1,10})")
 _HEADER_END = re.compile(r", (Context \d+, Stream \d+|Invocations \d+)")
 _HEADER_FIELD = re.compile(r", (Context|Stream|Device|CC|Invocations) ([\d.,]*\d)")
 _DATE = re.compile(r", \d{4}-\w{3}-\d\d \d\d:\d\d:\d\d$")

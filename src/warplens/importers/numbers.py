@@ -18,6 +18,8 @@ GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
 NUMBER = rf"[-+]?(?:\d{{1,3}}(?:[{GROUP_SPACES}]\d{{3}})+(?:[.,]\d+)?|\d[\d.,]*)(?:[eE][-+]?\d+)?"
 """Finds a number in a line, before the file's decimal mark is known."""
 ABSENT = r"(?:\(!\) ?)?(?i:n/a|-?nan|-?inf|no data|<overflow>|<invalid>)"
+# Far above any measurement, and far enough below overflow to scale and add.
+_LARGEST = 1e100
 _OTHER = {".": ",", ",": "."}
 
 
@@ -82,7 +84,7 @@ def parse_numbers(
     decimal = "," if evidence[","].any() else "."
     values = np.full(len(distinct), np.nan)
     values[fits[decimal]] = _convert(distinct.filter(fits[decimal]), decimal)
-    values[np.isinf(values)] = np.nan
+    values[np.abs(values) > _LARGEST] = np.nan
     unreadable = np.isnan(values)
     unreadable[unreadable] = ~_matches(distinct.filter(unreadable), f"^(?:{ABSENT}|-|)$")
     exponents = distinct.filter(pc.match_substring(distinct, "E+"))

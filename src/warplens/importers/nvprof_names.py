@@ -48,6 +48,9 @@ def add_equivalents(kernel: Kernel) -> None:
     if occupancy and occupancy.value is not None and occupancy.value > 1:
         why = "it is above 1, the most that is possible"
         metrics["achieved_occupancy"] = replace(occupancy, suspect=why)
+    for name in metrics.keys() & {"global_load_requests", "global_store_requests"}:
+        how = "it is nvprof's count, which can have several requests for one warp instruction"
+        metrics[name] = replace(metrics[name], estimate=how)
     for name, theirs, factor in _EQUIVALENTS:
         given = metrics.get(theirs)
         if name in metrics or not given or given.value is None:

@@ -182,7 +182,7 @@ class _Reader:
             Metric(name, next((unit for sign, unit in _COUNTER_UNITS if sign.search(name)), ""))
             for name in self._metrics
         ]
-        finite = np.where(np.isfinite(numbers), numbers, np.nan)
+        finite = np.where(np.abs(numbers) < 2.0**128, numbers, np.nan)
         recording.values = Values(named, np.array(launches), np.array(metrics), finite)
         if DURATION not in self._metrics:
             message = "The trace was taken with counters on, so it holds no kernel times."
