@@ -91,3 +91,8 @@ def test_the_old_summary_and_two_processes(tmp_path):
 def test_nothing_profiled(tmp_path):
     message = refusal(tmp_path, "==3== Profiling result:\nNo kernels were profiled.\n")
     assert "No kernels were profiled" in message
+
+
+def test_unknown_gpu_work_in_a_trace_is_counted(tmp_path):
+    text = sample("nvprof-trace.csv").replace("[CUDA memcpy HtoD]", "[something new]")
+    assert warnings(open_bytes(tmp_path, text))["rows-unread"].startswith("1 row")

@@ -115,6 +115,9 @@ class Log:
             if name.startswith("[CUDA mem") or cells.get("grid x", "").strip("-"):
                 titles = ("start", "duration", "static smem", "dynamic smem", "size")
                 self._wait(row, place, titles, self._add_traced)
+            elif cells.get("stream", "").strip("-"):
+                # API calls and markers have no stream, so this is GPU work of an unknown kind.
+                return False
         elif "kernel" in cells and "stream" in cells:
             self._wait(row, place, _metric_titles(row), self._add_counted)
         else:
