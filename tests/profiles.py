@@ -46,7 +46,7 @@ def profile_of(*kernels, gpu="GPU A", chip="GH100", imported=False, **timelines)
     profile = Profile(command=["program"], kernels=list(kernels), processes=processes)
     for name, rows in timelines.items():
         table = pa.Table.from_pylist(rows, tables.SCHEMAS[name])
-        tables.attach(profile, name, processes[0].id, table)
+        tables.attach(profile, name, processes[0].id, lambda table=table: table)
     return profile
 
 

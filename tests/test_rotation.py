@@ -155,7 +155,9 @@ def test_a_rare_kernel_does_not_hold_up_the_others(profile):
 def test_an_image_with_a_range_missing_is_discarded_whole(profile):
     source = "a, b = Kernel('a'), Kernel('b', 'tensor_fp16')\nfor _ in range(12): a(), b()"
     run = profile(source, *ROTATE, FAKE_LOSE_A_RANGE="1")
-    assert not [m for kernel in run.kernels for m in kernel.metrics.values() if m.source == "counted"]
+    assert not [
+        m for kernel in run.kernels for m in kernel.metrics.values() if m.source == "counted"
+    ]
     assert "counters-lost" in run.warnings
 
 

@@ -66,6 +66,8 @@ def test_a_real_profile_gives_the_right_readings():
         (QUIET | {"l1_pct": 90, "memory_pct": 90, "shared_pct": 88}, "shared"),
         (QUIET | {"fp16_pct": 70, "sm_pct": 70}, "fp16"),
         ({"dram_pct": 20}, None),
+        (QUIET | {"sm_pct": 95}, None),
+        (QUIET | {"sm_pct": 95, "fp32_pct": 5, "fp64_pct": 0, "tensor_pct": 0}, "issue"),
         ({"sm_pct": 95, "memory_pct": 65, "dram_pct": 65}, None),
     ],
 )

@@ -26,7 +26,8 @@ def unit_loads(values: dict[str, float]) -> dict[Bound, float]:
             loads["l2"] = min(loads["l2"], loads["dram"])
     if values.get("shared_pct", 0) > _SHARED_SHARE_OF_L1 * loads.get("l1", 0):
         loads["shared"] = max(loads.pop("l1", 0), values["shared_pct"])
-    if "issue" in loads and values.get("sm_pct", 0) > max(loads.values()) + _SLACK_PCT:
+    pipes_known = loads.keys() >= {"issue", "fp32", "fp64", "tensor"}
+    if pipes_known and values.get("sm_pct", 0) > max(loads.values()) + _SLACK_PCT:
         # Integer, special function and load/store pipes have no name of their own.
         loads["issue"] = values["sm_pct"]
     return loads

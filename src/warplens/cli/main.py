@@ -1,5 +1,6 @@
 """The `warplens` command. It imports only what the command at hand needs, to start quickly."""
 
+import io
 import sys
 
 from warplens.errors import WarplensError
@@ -9,6 +10,9 @@ _LOOKUPS = ("metrics", "explain", "plan")
 
 
 def main() -> None:
+    # A kernel's name may hold characters that the terminal's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     command = sys.argv[1] if len(sys.argv) > 1 else ""
     if command in _LOOKUPS:
         _start_lookup()

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from warplens.analysis import analyse_profile
-from warplens.analysis.bound import SATURATED_PCT
-from warplens.analysis.trust import trusted
 from warplens.errors import WarplensError
 from warplens.importers import ncu_names, nvprof_names, timelines
 from warplens.importers.detection import read_file
@@ -15,6 +13,7 @@ from warplens.importers.files import STANDARD_INPUT
 from warplens.importers.kernels import build_kernels, times_differ
 from warplens.importers.recording import Imported, Recording
 from warplens.metrics.definitions import definitions
+from warplens.model import tables
 from warplens.model.names import shorten
 from warplens.model.profile import Kernel, Process, Profile, Warning
 from warplens.model.store import assemble
@@ -42,11 +41,9 @@ def import_files(paths: Sequence[Path], metrics: Iterable[str] = ()) -> Profile:
             timelines.add_totals(process, recording)
             process.warnings += _doubts(recording, kernels)
             for name, load in timelines.loaders(recording, kernel_of).items():
-                profile._tables[name, process.id] = load
+                tables.attach(profile, name, process.id, load)
             parts[process.id] = process, kernels
     analyse_profile(assemble(profile, list(parts.values())), metrics)
-    for kernel in profile.kernels:
-        _withdraw_unfounded_bound(kernel)
     profile.warnings.append(_how_to_collect_more(profile, files))
     return profile
 
@@ -86,14 +83,6 @@ def _process(recording: Recording, path: Path, taken: Iterable[str]) -> Process:
         program=recording.program,
         devices=sorted(recording.devices.values(), key=lambda device: device.index),
     )
-
-
-def _withdraw_unfounded_bound(kernel: Kernel) -> None:
-    """`issue` also stands for the unnamed pipes, which needs the named ones to be ruled out."""
-    values = trusted(kernel)
-    pipes_known = {"fp32_pct", "fp64_pct", "tensor_pct"} <= values.keys()
-    if kernel.bound == "issue" and values["issue_pct"] < SATURATED_PCT and not pipes_known:
-        kernel.bound = None
 
 
 def _doubts(recording: Recording, kernels: list[Kernel]) -> Iterator[Warning]:

@@ -116,6 +116,7 @@ class Process:
     host: str
     program: str
     cupti: str | None = None
+    """The release that recorded it; None for an imported process."""
     complete: bool = True
     busy_ns: int | None = None
     idle_ns: int | None = None

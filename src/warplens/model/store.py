@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from warplens.errors import WarplensError
 from warplens.model.folder import FORMAT, MANIFEST, read_manifest, write_manifest
 from warplens.model.profile import Device, Kernel, Measurement, Process, Profile, Transfers, Warning
-from warplens.model.tables import DIMENSIONS, SCHEMAS, TIMELINES
+from warplens.model.tables import DIMENSIONS, SCHEMAS, TIMELINES, attach
 
 
 def table_path(folder: Path, table: str, process: str) -> Path:
@@ -84,7 +84,7 @@ def read(folder: Path) -> Profile:
         listings = list(folder.glob("processes/*.json"))
         for name, listing in itertools.product(TIMELINES, listings):
             if (path := table_path(folder.resolve(), name, listing.stem)).exists():
-                profile._tables[name, listing.stem] = functools.partial(_read_table, path)
+                attach(profile, name, listing.stem, functools.partial(_read_table, path))
         return assemble(profile, [_read_process(folder, listing) for listing in listings])
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         raise WarplensError(

@@ -1,5 +1,7 @@
 """The columns of a profile's tables, and reading the large ones on demand."""
 
+from collections.abc import Callable
+
 import pyarrow as pa
 
 from warplens.model.profile import Profile
@@ -43,9 +45,9 @@ SCHEMAS = {
 TIMELINES = ("launches", "launch_metrics", "transfers", "ranges")
 
 
-def attach(profile: Profile, name: str, process: str, table: pa.Table) -> None:
-    """Give a profile that is not on disk one of the TIMELINES."""
-    profile._tables[name, process] = lambda: table
+def attach(profile: Profile, name: str, process: str, load: Callable[[], pa.Table]) -> None:
+    """Give a profile one of the TIMELINES, which is loaded when it is asked for."""
+    profile._tables[name, process] = load
 
 
 def timeline(profile: Profile, name: str, process: str) -> pa.Table:

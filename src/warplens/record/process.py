@@ -80,7 +80,9 @@ def _build(
         pid=hello.get("pid", 0),
         host=host,
         program=hello.get("program", ""),
-        cupti=dotted(outcome.cupti.version) if outcome.cupti and outcome.cupti.version else None,
+        cupti=dotted(outcome.cupti.version)
+        if outcome.cupti and outcome.cupti.version
+        else "unknown",
         complete=bool(spool.events["end"]),
         busy_ns=covered_ns(starts, ends)
         + round(sum((k.launches - k.timed_launches) * (k.mean_ns or 0) for k in kernels)),

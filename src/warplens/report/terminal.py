@@ -114,7 +114,9 @@ def _time(ns: float | None) -> str:
 def _percent(measurement: Measurement | None) -> Text:
     if measurement is None or measurement.value is None:
         return Text("- ", "dim")
-    mark, style = ("?", "yellow") if measurement.suspect else (" ", "")
+    mark, style = (
+        ("?", "yellow") if measurement.suspect else ("~" if measurement.estimate else " ", "")
+    )
     return Text(f"{measurement.value:.0f}{mark}", style)
 
 

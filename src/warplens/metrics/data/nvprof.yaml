@@ -27,8 +27,6 @@ metrics:
     undefined: the kernel has no branches
     formula:
       - 100 * smsp__sass_branch_targets_threads_uniform.sum / smsp__sass_branch_targets.sum
-      - formula: smsp__sass_average_branch_targets_threads_uniform.pct * branches / branches
-        imported: true
       - formula: smsp__sass_average_branch_targets_threads_uniform.pct
         imported: true
 

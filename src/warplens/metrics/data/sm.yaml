@@ -101,8 +101,7 @@ metrics:
         imported: true
   ipc:
     unit: instruction/cycle
-    about: Warp instructions for each active cycle of an SM; at most 4.
-    most: 4
+    about: Warp instructions for each active cycle of an SM; at most 4 since Volta.
     formula: sm__inst_executed.avg.per_cycle_active
   eligible_warps:
     unit: warp
