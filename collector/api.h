@@ -17,34 +17,36 @@ using NV::Cupti::Checkpoint::cuptiCheckpointFree;
 using NV::Cupti::Checkpoint::cuptiCheckpointRestore;
 using NV::Cupti::Checkpoint::cuptiCheckpointSave;
 
-#define WARPLENS_TRACE_FUNCTIONS(X)                                                          \
-  X(cuptiGetVersion)                                                                         \
-  X(cuptiGetResultString)                                                                    \
-  X(cuptiSubscribe)                                                                          \
-  X(cuptiEnableCallback)                                                                     \
-  X(cuptiGetCallbackName)                                                                    \
-  X(cuptiActivityEnable)                                                                     \
-  X(cuptiActivityDisable)                                                                    \
-  X(cuptiActivityRegisterCallbacks)                                                          \
-  X(cuptiActivityGetNextRecord)                                                              \
-  X(cuptiActivityFlushAll) X(cuptiActivitySetAttribute) X(cuptiActivityGetNumDroppedRecords) \
-      X(cuptiActivityRegisterTimestampCallback)
+#define WARPLENS_TRACE_FUNCTIONS(X) \
+  X(cuptiGetVersion)                \
+  X(cuptiGetResultString)           \
+  X(cuptiSubscribe)                 \
+  X(cuptiEnableCallback)            \
+  X(cuptiGetCallbackName)           \
+  X(cuptiActivityEnable)            \
+  X(cuptiActivityDisable)           \
+  X(cuptiActivityRegisterCallbacks) \
+  X(cuptiActivityGetNextRecord)     \
+  X(cuptiActivityFlushAll)          \
+  X(cuptiActivitySetAttribute)      \
+  X(cuptiActivityGetNumDroppedRecords) X(cuptiActivityRegisterTimestampCallback)
 
-#define WARPLENS_COUNTER_FUNCTIONS(X)                                           \
-  X(cuptiProfilerInitialize)                                                    \
-  X(cuptiProfilerDeviceSupported)                                               \
-  X(cuptiDeviceGetChipName)                                                     \
-  X(cuptiProfilerGetCounterAvailability)                                        \
-  X(cuptiProfilerCounterDataImageCalculateSize)                                 \
-  X(cuptiProfilerCounterDataImageInitialize)                                    \
-  X(cuptiProfilerCounterDataImageCalculateScratchBufferSize)                    \
-  X(cuptiProfilerCounterDataImageInitializeScratchBuffer)                       \
-  X(cuptiProfilerBeginSession)                                                  \
-  X(cuptiProfilerEndSession)                                                    \
-  X(cuptiProfilerSetConfig)                                                     \
-  X(cuptiProfilerUnsetConfig) X(cuptiProfilerBeginPass) X(cuptiProfilerEndPass) \
-      X(cuptiProfilerEnableProfiling) X(cuptiProfilerDisableProfiling)          \
-          X(cuptiProfilerFlushCounterData)
+#define WARPLENS_COUNTER_FUNCTIONS(X)                                                      \
+  X(cuptiProfilerInitialize)                                                               \
+  X(cuptiProfilerDeviceSupported)                                                          \
+  X(cuptiDeviceGetChipName)                                                                \
+  X(cuptiProfilerGetCounterAvailability)                                                   \
+  X(cuptiProfilerCounterDataImageCalculateSize)                                            \
+  X(cuptiProfilerCounterDataImageInitialize)                                               \
+  X(cuptiProfilerCounterDataImageCalculateScratchBufferSize)                               \
+  X(cuptiProfilerCounterDataImageInitializeScratchBuffer)                                  \
+  X(cuptiProfilerBeginSession)                                                             \
+  X(cuptiProfilerEndSession)                                                               \
+  X(cuptiProfilerSetConfig)                                                                \
+  X(cuptiProfilerUnsetConfig)                                                              \
+  X(cuptiProfilerBeginPass)                                                                \
+  X(cuptiProfilerEndPass) X(cuptiProfilerEnableProfiling) X(cuptiProfilerDisableProfiling) \
+      X(cuptiProfilerFlushCounterData)
 
 #define WARPLENS_CHECKPOINT_FUNCTIONS(X) \
   X(cuptiCheckpointSave) X(cuptiCheckpointRestore) X(cuptiCheckpointFree)

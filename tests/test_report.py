@@ -21,7 +21,7 @@ def test_format_1_opens_whole():
     profile = warplens.open(FORMAT_1)
     (process,), first = profile.processes, profile.kernels[0]
     assert (profile.command, profile.exit_status, profile.warnings) == (["./known", "40"], 0, [])
-    assert (process.devices[0].chip, process.cupti, len(process.transfers)) == ("GH100", "12.9", 2)
+    assert (process.devices[0].chip, process.cupti, len(process.transfers)) == ("GH100", "13.0", 2)
     assert (first.name, first.grid, first.launches, first.method) == (
         "tensor_fp16",
         (4096, 1, 1),

@@ -139,6 +139,20 @@ def test_a_kernel_that_appears_late_is_counted(profile):
     assert complete(run.kernel("late"))
 
 
+def test_a_short_loop_after_a_frameworks_long_start_is_counted(profile):
+    run = profile(
+        """
+        allocate(2 << 30)
+        for kernel in [Kernel(f"at::candidate{i}") for i in range(10)]:
+            for _ in range(200): kernel()
+        loop = [Kernel(f"at::step{i}") for i in range(4)]
+        for _ in range(30):
+            for kernel in loop: kernel()
+        """
+    )
+    assert all(complete(run.kernel(f"at::step{i}")) for i in range(4))
+
+
 def test_a_rare_kernel_does_not_hold_up_the_others(profile):
     run = profile(
         """

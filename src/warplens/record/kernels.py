@@ -24,8 +24,8 @@ from warplens.record.launch_table import LaunchTable
 from warplens.record.options import Options
 from warplens.record.planning import ChipPlan
 from warplens.record.samples import Sample, choose_samples, doubts, measure
-from warplens.record.spool import Spool
-from warplens.record.timeline import Indices, Times, groups, lookup
+from warplens.record.spool import TIMED, Spool
+from warplens.record.timeline import Indices, Times, groups, lookup, take
 
 
 @dataclass
@@ -132,7 +132,10 @@ class KernelBuilder:
             kernel.method = "replay" if all(s.replayed for s in chosen.values()) else "rotation"
         if len(chosen) < passes or not chip_plan:
             unavailable = self.no_counters.get(kernel.device) or self.no_counters.get(None)
-            notes = self._notes[int(self.table.shape[rows[0]])]
+            notes = set(self._notes[int(self.table.shape[rows[0]])])
+            untimed = take(self.table.calls["flags"], self.table.call[rows], 0) & TIMED == 0
+            if untimed.sum() >= passes + reasons.WARM_UP_LAUNCHES:
+                notes.discard("timed")
             self.reason_ids[kernel.id], kernel.uncounted = reasons.why_uncounted(
                 kernel, unavailable, notes, passes, is_minor, self.options
             )

@@ -7,7 +7,7 @@ from warplens.record.options import Options, ReplayMode
 from warplens.record.origins import is_collective
 from warplens.record.scheduler import MEASURE_ALL_UP_TO
 
-_WARM_UP_LAUNCHES = 3
+WARM_UP_LAUNCHES = 3
 _MINOR_SHARE = 0.05
 
 # By the notes that the collector makes. The first that applies is given.
@@ -52,7 +52,7 @@ def minor_kernels(kernels: list[Kernel]) -> set[int]:
 def why_uncounted(
     kernel: Kernel,
     unavailable: str | None,
-    notes: list[str],
+    notes: set[str],
     passes: int,
     is_minor: bool,
     options: Options,
@@ -70,7 +70,7 @@ def why_uncounted(
             "collective",
             "it is a collective, which no flag counts, because counting it alone would hang",
         )
-    enough = kernel.launches >= passes + _WARM_UP_LAUNCHES
+    enough = kernel.launches >= passes + WARM_UP_LAUNCHES
     if is_minor and "waits" not in notes:
         flags = "--all-kernels" if enough else "--replay kernel"
         return (
@@ -82,8 +82,10 @@ def why_uncounted(
             return f"skipped-{note}", reason
 
     shortage = "it was launched too few times for rotation"
-    if passes and not enough:
-        shortage += f", which needs {passes + _WARM_UP_LAUNCHES} launches"
+    if enough:
+        shortage = "the program ended before rotation had given it every pass"
+    elif passes:
+        shortage += f", which needs {passes + WARM_UP_LAUNCHES} launches"
     if refusal := next((reason for note, reason in _NOT_REPLAYED.items() if note in notes), None):
         return (
             "too-few-launches",

@@ -14,8 +14,8 @@ from warplens.record.spool import GRAPH, NONE, SELECTED, Records, Spool
 from warplens.record.timeline import Indices, Times, finished, groups, lookup, overlapped, take
 
 MEASURE_ALL_UP_TO = 32
-# 95% is promised, and shares drift after a plan is made.
-_SHARE_LEFT_OUT, _LEAST_LEFT_OUT = 0.042, 0.01
+# 95% is promised. One kernel more now costs a tenth of another round of passes when shares drift.
+_SHARE_LEFT_OUT, _LEAST_LEFT_OUT = 0.035, 0.01
 _SHARE_LEFT_OUT_IN_THE_END = 0.048
 _SHARE_TOO_SMALL_TO_SPLIT = 0.002
 _KEPT_AT_EACH_END = 192
@@ -25,6 +25,7 @@ _LAUNCHES_BETWEEN_PLANS, _LAUNCHES_OF_A_SETTLED_PROGRAM = 8, 2000
 # would go through the passes several times over.
 _MODEL_SHAPES, _WARM_UP_LAUNCHES_PER_SHAPE, _LONGEST_WARM_UP = 8, 10, 4000
 
+_LAUNCHES_OF_A_LOOP = 16
 _Item = TypeVar("_Item", bound=np.generic)
 
 
@@ -116,11 +117,14 @@ class Scheduler:
     def _launches_of_warm_up_left(self) -> int:
         if len(self._shapes) < _MODEL_SHAPES:
             return 0
-        newest = max(shape.first_position for shape in self._shapes.values())
-        settled = min(
-            2 * newest + len(self._shapes) * _WARM_UP_LAUNCHES_PER_SHAPE, _LONGEST_WARM_UP
-        )
-        return settled - self._position
+        newest = max(self._shapes.values(), key=lambda shape: shape.first_position)
+        settled = 2 * newest.first_position + len(self._shapes) * _WARM_UP_LAUNCHES_PER_SHAPE
+        left = min(settled, _LONGEST_WARM_UP) - self._position
+        if newest.launches == 1:
+            return left
+        # After a long start, such as an autotuner's, a short loop shows itself by repeating.
+        gap = (self._position - newest.first_position) // (newest.launches - 1)
+        return min(left, (_LAUNCHES_OF_A_LOOP - newest.launches) * gap)
 
     def _worthwhile(self, targets: list[Target], others: int, left_out: float) -> list[Target]:
         if self._all_kernels or len(targets) + others <= MEASURE_ALL_UP_TO:
