@@ -15,7 +15,7 @@ from warplens.record.timeline import Indices, Times, finished, groups, lookup, o
 
 MEASURE_ALL_UP_TO = 32
 # 95% is promised. One kernel more now costs a tenth of another round of passes when shares drift.
-_SHARE_LEFT_OUT, _LEAST_LEFT_OUT = 0.035, 0.01
+_SHARE_LEFT_OUT, _LEAST_LEFT_OUT = 0.04, 0.01
 _SHARE_LEFT_OUT_IN_THE_END = 0.048
 _SHARE_TOO_SMALL_TO_SPLIT = 0.002
 _KEPT_AT_EACH_END = 192
