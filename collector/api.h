@@ -31,22 +31,22 @@ using NV::Cupti::Checkpoint::cuptiCheckpointSave;
   X(cuptiActivitySetAttribute)      \
   X(cuptiActivityGetNumDroppedRecords) X(cuptiActivityRegisterTimestampCallback)
 
-#define WARPLENS_COUNTER_FUNCTIONS(X)                                                      \
-  X(cuptiProfilerInitialize)                                                               \
-  X(cuptiProfilerDeviceSupported)                                                          \
-  X(cuptiDeviceGetChipName)                                                                \
-  X(cuptiProfilerGetCounterAvailability)                                                   \
-  X(cuptiProfilerCounterDataImageCalculateSize)                                            \
-  X(cuptiProfilerCounterDataImageInitialize)                                               \
-  X(cuptiProfilerCounterDataImageCalculateScratchBufferSize)                               \
-  X(cuptiProfilerCounterDataImageInitializeScratchBuffer)                                  \
-  X(cuptiProfilerBeginSession)                                                             \
-  X(cuptiProfilerEndSession)                                                               \
-  X(cuptiProfilerSetConfig)                                                                \
-  X(cuptiProfilerUnsetConfig)                                                              \
-  X(cuptiProfilerBeginPass)                                                                \
-  X(cuptiProfilerEndPass) X(cuptiProfilerEnableProfiling) X(cuptiProfilerDisableProfiling) \
-      X(cuptiProfilerFlushCounterData)
+#define WARPLENS_COUNTER_FUNCTIONS(X)                        \
+  X(cuptiProfilerInitialize)                                 \
+  X(cuptiProfilerDeviceSupported)                            \
+  X(cuptiDeviceGetChipName)                                  \
+  X(cuptiProfilerGetCounterAvailability)                     \
+  X(cuptiProfilerCounterDataImageCalculateSize)              \
+  X(cuptiProfilerCounterDataImageInitialize)                 \
+  X(cuptiProfilerCounterDataImageCalculateScratchBufferSize) \
+  X(cuptiProfilerCounterDataImageInitializeScratchBuffer)    \
+  X(cuptiProfilerBeginSession)                               \
+  X(cuptiProfilerEndSession)                                 \
+  X(cuptiProfilerSetConfig)                                  \
+  X(cuptiProfilerUnsetConfig)                                \
+  X(cuptiProfilerBeginPass)                                  \
+  X(cuptiProfilerEndPass)                                    \
+  X(cuptiProfilerEnableProfiling) X(cuptiProfilerDisableProfiling) X(cuptiProfilerFlushCounterData)
 
 #define WARPLENS_CHECKPOINT_FUNCTIONS(X) \
   X(cuptiCheckpointSave) X(cuptiCheckpointRestore) X(cuptiCheckpointFree)

@@ -41,7 +41,7 @@ const Function* find_function(State& state, const Launch& launch) {
   if (state.functions.size() >= kMostFunctions) return nullptr;
 
   uint32_t id = state.functions.size();
-  Function function{id, name_hash, ParameterLayout(launch.handle), true, true, false};
+  Function function{id, name_hash, ParameterLayout(launch.handle), true, true, false, false};
   // Without a supervisor the function is traced and never counted.
   hooks::guarded([&] {
     supervisor::Answer answer = supervisor::ask(Json("function")
@@ -52,6 +52,7 @@ const Function* find_function(State& state, const Launch& launch) {
     function.collective = answer.number();
     function.from_framework = answer.number();
     state.has_framework |= function.from_framework;
+    function.from_autotuner = answer.number();
     state.has_autotuner |= answer.number();
   });
   return &state.functions.emplace(std::pair(launch.handle, name_hash), function).first->second;

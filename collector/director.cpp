@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <atomic>
 #include <map>
 #include <optional>
 #include <utility>
@@ -16,6 +15,7 @@
 #include "rotation.h"
 #include "settings.h"
 #include "spool.h"
+#include "timers.h"
 #include "trace.h"
 
 namespace warplens::director {
@@ -25,7 +25,6 @@ using When = Replay::When;
 
 constexpr Seconds kShortestWait{0.05};
 constexpr int kMostBusyDrains = 3;
-constexpr int kLaunchesATimerCovers = 64;
 constexpr uint32_t kLaunchesBeforePlanning = 3;
 constexpr uint32_t kLaunchesBeforePlanningIfSaved = 32;
 constexpr uint64_t kLaunchesOfALongProgram = 2000;
@@ -59,7 +58,6 @@ struct State {
 };
 
 thread_local Action action;
-std::atomic<int> timed_launches_left;
 
 void fail(Device& device, int index, const std::exception& error) {
   device.failed = true;
@@ -315,7 +313,8 @@ void before_launch(Launch& launch) {
   if (!shape || !settings().counting) return;
   ++state.launches;
   state.rotation.count_launch();
-  if (timed_launches_left > 0 && timed_launches_left-- > 0) launch.record.flags |= kTimed;
+  if (shape->function->from_autotuner && shape->launches == 1) timers::expect_candidate();
+  if (timers::launch_is_timed()) launch.record.flags |= kTimed;
   if (!(launch.record.flags & kSelected) || shape->function->collective) return;
   if ((launch.record.flags & kTimed) && catalogue::has_autotuner() && !settings().count_timed) {
     return shape->note("timed");
@@ -375,10 +374,7 @@ void timing_started() {
         return catalogue::has_autotuner() && state.replay.has(When::kSoon);
       },
       [](State& state) { run_replays(state, false); });
-  timed_launches_left = kLaunchesATimerCovers;
 }
-
-void timing_ended() { timed_launches_left = 0; }
 
 void before_copy() {
   when_idle(

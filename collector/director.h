@@ -13,9 +13,8 @@ void before_launch(Launch& launch);
 void before_graph_launch(LaunchRecord& record);
 void after_launch(Launch& launch, bool succeeded);
 
-// The program recorded an event that can be timed, or read the time between two.
+// The program is about to record an event that may be a stopwatch.
 void timing_started();
-void timing_ended();
 
 // The program is about to do something that saved launches must not be left behind by.
 void before_copy();

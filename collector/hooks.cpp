@@ -126,9 +126,7 @@ void enter_call(Hook hook, const CUpti_CallbackData& data) {
       director::timing_started();
   } else if (call == Call::kEventTime) {
     auto& events = *static_cast<const cuEventElapsedTime_v2_params*>(parameters);
-    timers::read(events.hStart);
-    timers::read(events.hEnd);
-    director::timing_ended();
+    timers::read(events.hStart, events.hEnd);
   }
 }
 

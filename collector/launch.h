@@ -15,7 +15,7 @@ struct Function {
   uint32_t id;
   uint64_t name_hash;
   ParameterLayout layout;
-  bool selected, collective, from_framework;
+  bool selected, collective, from_framework, from_autotuner;
 };
 
 // A function with one grid, block, cluster and amount of shared memory, on one device.

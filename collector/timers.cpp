@@ -1,5 +1,6 @@
 #include "timers.h"
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -10,6 +11,11 @@ namespace {
 
 // cuDNN orders its streams with events that could be timed, at every call, and never reads them.
 constexpr int kMostUnreadRecords = 2;
+
+constexpr int kLaunchesAfterARecord = 64;
+constexpr int kLaunchesOfAWarmUp = 16;
+
+std::atomic<int> timed_launches_left;
 
 struct Event {
   bool can_time = false;
@@ -38,12 +44,21 @@ bool recorded(CUevent handle) {
   return with_event(handle, [](Event& event) {
     bool may_time = event.can_time && event.unread_records < kMostUnreadRecords;
     event.unread_records += may_time;
+    if (may_time) timed_launches_left = kLaunchesAfterARecord;
     return may_time;
   });
 }
 
-void read(CUevent handle) {
-  with_event(handle, [](Event& event) { event.unread_records = 0; });
+void read(CUevent start, CUevent end) {
+  for (CUevent handle : {start, end})
+    with_event(handle, [](Event& event) { event.unread_records = 0; });
+  timed_launches_left = 0;
 }
+
+void expect_candidate() {
+  if (timed_launches_left < kLaunchesOfAWarmUp) timed_launches_left = kLaunchesOfAWarmUp;
+}
+
+bool launch_is_timed() { return timed_launches_left > 0 && timed_launches_left-- > 0; }
 
 }  // namespace warplens::timers

@@ -4,6 +4,8 @@ import pyarrow.parquet as pq
 import pytest
 from conftest import complete
 
+from warplens.record.spool import Spool
+
 MODES = ["auto", "rotate", "kernel"]
 
 
@@ -102,6 +104,26 @@ def test_an_autotuners_timed_launches_are_not_counted(profile, mode):
         pq.read_table(run.folder / "launches").sort_by("call_ns")["counted"].to_pylist()[:20]
     )
     assert run.warnings == {}
+
+
+def test_cudnns_search_is_never_held_up_and_its_choice_is_counted_afterwards(profile):
+    run = profile(
+        """
+        import time
+        cudnn, begin, end = ctypes.CDLL("libcudnn.so"), timing_event(), timing_event()
+        candidates = [ctypes.CFUNCTYPE(ctypes.c_int)(Kernel(f"engine{i}")) for i in range(12)]
+        for candidate in candidates:
+            cudnn.execute(candidate)
+            cuda.cuEventRecord(begin, None), cudnn.execute(candidate), cuda.cuEventRecord(end, None)
+            cuda.cuEventElapsedTime_v2(None, begin, end)
+        print(time.time_ns())
+        for _ in range(30): cudnn.execute(candidates[3])
+        """,
+        WARPLENS_KEEP_RECORDS="1",
+    )
+    pauses = Spool(next(run.folder.glob("records/*"))).read_new("pauses")
+    assert pauses["start"].min() > int(run.output)
+    assert [kernel.name for kernel in run.kernels if complete(kernel)] == ["engine3"]
 
 
 def test_a_kernel_that_is_only_ever_timed_names_the_flag(profile):

@@ -7,3 +7,5 @@ add_library(nvtx_client SHARED nvtx_client.cpp)
 target_link_libraries(nvtx_client PRIVATE build_options)
 
 add_library(torch_cpu SHARED torch_profiler.cpp)
+
+add_library(cudnn SHARED cudnn.cpp)

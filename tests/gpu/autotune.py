@@ -23,10 +23,9 @@ torch.backends.cudnn.benchmark = True
 convolution = torch.nn.Conv2d(128, 128, 3, padding=1).cuda().half()
 image = torch.randn(64, 128, 56, 56, device="cuda", dtype=torch.half)
 with torch.no_grad():
-    for step in range(60):
-        with torch.cuda.nvtx.range("tuned" if step else "tuning"):
-            candidate[(x.numel() // 1024,)](x)
-            convolution(image)
+    for _ in range(100):
+        candidate[(x.numel() // 1024,)](x)
+        convolution(image)
 torch.cuda.synchronize()
 timings = [times[0] for times in candidate.configs_timings.values()]
 print(json.dumps({"rounds": candidate.best_config.kwargs["ROUNDS"], "timings_ms": timings}))

@@ -206,20 +206,23 @@ def test_matrix_products_report_their_arithmetic_under_the_right_roof(profile):
         assert 0.3 < share < 1
 
 
+def convolution(run):
+    """cuDNN's choice is the one of its matrix kernels that runs at every step."""
+    (kernel,) = (k for k in run.kernels if "fprop" in k.name and k.launches >= 60)
+    return kernel
+
+
 def test_autotuners_choose_as_they_do_unprofiled(profile):
     command = [sys.executable, HERE / "autotune.py"]
     plain = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    traced = profile(["--set", "none", "--nvtx", "tuned"], *command)
+    # cuDNN times each candidate once, so several runs show what it chooses without counters.
+    traced = {convolution(profile(["--set", "none"], *command)).name for _ in range(3)}
     counted = profile([], *command)
     chosen = json.loads(counted.output)
     assert chosen["rounds"] == plain["rounds"]
     assert chosen["timings_ms"] == pytest.approx(plain["timings_ms"], rel=0.05)
-    # cuDNN's choice shows in which of its kernels runs at every step.
-    convolution = max(
-        (k for k in traced.kernels if k.name != "candidate"), key=lambda k: k.total_ns
-    )
-    (same,) = (k for k in counted.kernels if k.name == convolution.name and k.launches >= 60)
-    assert complete(same)
+    assert convolution(counted).name in traced
+    assert complete(convolution(counted))
 
 
 def test_the_profiler_range_of_a_training_step_can_be_replayed(profile):

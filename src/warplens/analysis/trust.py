@@ -10,6 +10,9 @@ from warplens.model.units import format_exact
 
 SHORTEST_TRUSTED_NS = 10_000
 _ROUNDING = 1.0005
+# Added to durations before they are compared, because a cold cache alone costs up to about 8 us.
+CACHE_EFFECT_NS = 25_000
+DIFFERENT_WORK_RATIO = 1.3
 
 # NVIDIA's other percentages are quotients that may well exceed 100.
 _MOST_BY_PATTERN = (
@@ -44,6 +47,12 @@ def duration_ns(kernel: Kernel) -> float | None:
 def is_short(kernel: Kernel) -> bool:
     duration = duration_ns(kernel)
     return duration is not None and duration < SHORTEST_TRUSTED_NS
+
+
+def times_differ(one_ns: float, other_ns: float) -> bool:
+    """Whether two launches took too different times to have done the same work."""
+    least, most = sorted((one_ns + CACHE_EFFECT_NS, other_ns + CACHE_EFFECT_NS))
+    return most > DIFFERENT_WORK_RATIO * least
 
 
 def checked(name: str, measurement: Measurement, kernel: Kernel) -> Measurement:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from warplens.analysis import analyse_profile
+from warplens.analysis.trust import times_differ
 from warplens.errors import WarplensError
 from warplens.importers import ncu_names, nvprof_names, timelines
 from warplens.importers.detection import read_file
 from warplens.importers.files import STANDARD_INPUT
-from warplens.importers.kernels import build_kernels, times_differ
+from warplens.importers.kernels import build_kernels
 from warplens.importers.recording import Imported, Recording
 from warplens.metrics.definitions import definitions
 from warplens.model import tables

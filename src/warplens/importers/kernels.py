@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from warplens.analysis.trust import CACHE_EFFECT_NS, DIFFERENT_WORK_RATIO, times_differ
 from warplens.importers.recording import (
     UNKNOWN,
     Integers,
@@ -23,15 +24,8 @@ from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import format_time, format_value
 
 UNNAMED = "unnamed kernel"
-_DIFFERENT_WORK = 1.3
-# Added to durations before they are compared, since a cold cache alone costs some microseconds.
-_CACHE_EFFECT_NS = 25_000
 # Nsight Compute's spelling of an anonymous namespace; some versions lose its start.
 _ANONYMOUS = re.compile(r"<?unnamed>::")
-
-
-def times_differ(least_ns: float, most_ns: float) -> bool:
-    return most_ns + _CACHE_EFFECT_NS > _DIFFERENT_WORK * (least_ns + _CACHE_EFFECT_NS)
 
 
 def build_kernels(recording: Recording, process: str) -> tuple[list[Kernel], Integers]:
@@ -66,7 +60,7 @@ def _alike(rows: Integers, sorted_ns: Integers) -> Iterator[Integers]:
     if start:
         yield rows[:start]
     while start < len(rows):
-        longest = _DIFFERENT_WORK * (sorted_ns[start] + _CACHE_EFFECT_NS) - _CACHE_EFFECT_NS
+        longest = DIFFERENT_WORK_RATIO * (sorted_ns[start] + CACHE_EFFECT_NS) - CACHE_EFFECT_NS
         end = max(start + 1, int(np.searchsorted(sorted_ns, longest, "right")))
         yield rows[start:end]
         start = end
@@ -136,7 +130,7 @@ def _measurement(metric: Metric, spread: Spread, kernel: Kernel) -> Measurement:
         return no_number(metric.unit)
     # Without times, a value's own spread is the only sign that the launches did different work.
     unlike = spread.most > spread.least and (
-        spread.most > _DIFFERENT_WORK * spread.least
+        spread.most > DIFFERENT_WORK_RATIO * spread.least
         if kernel.min_ns is None or kernel.max_ns is None
         else times_differ(kernel.min_ns, kernel.max_ns)
     )

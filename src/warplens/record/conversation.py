@@ -128,10 +128,17 @@ class Conversation:
 
     def _function(self, signature: str, callers: str, loaded: str) -> Answer:
         from_framework = origins.is_from_framework(signature, callers)
-        self._has_autotuner |= origins.may_autotune(callers, loaded)
+        from_autotuner = origins.is_from_autotuner(callers)
+        self._has_autotuner |= from_autotuner or origins.has_autotuner(loaded)
         self._has_framework |= from_framework
         selected = self._options.filters.matches(signature)
-        return [selected, origins.is_collective(signature), from_framework, self._has_autotuner]
+        return [
+            selected,
+            origins.is_collective(signature),
+            from_framework,
+            from_autotuner,
+            self._has_autotuner,
+        ]
 
     def _chip(self, message: Message) -> Answer:
         device = message["device"]

@@ -11,15 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from warplens.analysis.trust import CACHE_EFFECT_NS, DIFFERENT_WORK_RATIO, times_differ
 from warplens.record.features import UNKNOWN, Features, Values, describe, is_argument
 from warplens.record.timeline import Indices, Mask, Times
 
-# Durations are compared as log(duration + this), because a cold cache alone adds up to about 8 us.
-_CACHE_EFFECT_NS = 25_000
 # An argument that differs is a reason to expect different work; a position alone is less of one.
 _ARGUMENT_STEP, _POSITION_STEP = math.log(1.10), math.log(1.25)
 _ARGUMENT_EVIDENCE_BITS, _POSITION_EVIDENCE_BITS = 3, 8
-_DIFFERENT_WORK = math.log(1.3)
 _MOST_UNUSUAL_LEFT, _MOST_VARIANCE_LEFT = 0.2, 0.1
 _STRAY_SHARE = 0.01
 _MOST_VALUES_IN_PHASES = 16
@@ -38,13 +36,7 @@ Rule = tuple[Condition, ...]
 
 
 def scale(durations: Times) -> Times:
-    return np.log(durations + _CACHE_EFFECT_NS)
-
-
-def differs(duration: float, usual: float) -> bool:
-    return (
-        abs(math.log((duration + _CACHE_EFFECT_NS) / (usual + _CACHE_EFFECT_NS))) > _DIFFERENT_WORK
-    )
+    return np.log(durations + CACHE_EFFECT_NS)
 
 
 def _unusual(scaled: Times, width: float) -> int:
@@ -58,8 +50,8 @@ def work_varies(durations: Times) -> bool:
     """Whether launches that nothing tells apart take too different times to do the same work."""
     if len(durations) < 2:
         return False
-    lopsided = differs(float(durations.mean()), float(np.median(durations)))
-    unusual = _unusual(scale(durations), _DIFFERENT_WORK)
+    lopsided = times_differ(float(durations.mean()), float(np.median(durations)))
+    unusual = _unusual(scale(durations), math.log(DIFFERENT_WORK_RATIO))
     return lopsided or unusual > max(0.1 * len(durations), len(durations) > 3)
 
 

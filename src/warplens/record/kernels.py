@@ -117,7 +117,7 @@ class KernelBuilder:
             mean_ns=float(durations.mean()),
             min_ns=float(durations.min()),
             max_ns=float(durations.max()),
-            stddev_ns=float(durations.std()),
+            stddev_ns=float(durations.std(ddof=1)) if len(durations) > 1 else None,
         )
 
     def _add_counters(self, kernel: Kernel, rows: Indices, is_minor: bool) -> None:

@@ -25,6 +25,11 @@ def is_from_framework(signature: str, callers: str) -> bool:
     return bool(_FRAMEWORK_NAME.search(signature) or _FRAMEWORK_LIBRARY.search(callers))
 
 
-def may_autotune(callers: str, loaded_libraries: str) -> bool:
-    """Whether something in the process picks kernels by timing them with events."""
-    return bool(_AUTOTUNING_CALLER.search(callers)) or _AUTOTUNING_LIBRARY in loaded_libraries
+def is_from_autotuner(callers: str) -> bool:
+    """Whether the launching library may be trying the kernel out against others."""
+    return bool(_AUTOTUNING_CALLER.search(callers))
+
+
+def has_autotuner(loaded_libraries: str) -> bool:
+    """Triton tunes from Python, so it never shows among a kernel's callers."""
+    return _AUTOTUNING_LIBRARY in loaded_libraries

@@ -14,7 +14,7 @@ _MINOR_SHARE = 0.05
 _NEVER_COUNTED = {
     "waits": "it did not finish while other GPU work was held back, so it may wait for another "
     "kernel or the host, and counting it could hang; if it is only long, raise --wait",
-    "timed": "the program times it with events, as an autotuner does, and counting would change "
+    "timed": "an autotuner may have been timing it, and counting would change "
     "that time; --count-timed counts it anyway",
     "busy": "other GPU work did not drain, and it would have leaked into the counts; raise --wait",
     "capture": "it only ran while a stream was being captured, when counting is not possible",

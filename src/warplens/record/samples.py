@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from warplens.analysis.trust import times_differ
 from warplens.metrics.passes import DURATION, INSTRUCTIONS, SASS_INSTRUCTIONS, Plan
 from warplens.model.profile import Measurement
 from warplens.model.units import format_time
 from warplens.nvidia.calls import NvidiaError
 from warplens.nvidia.config import join_ranges
-from warplens.record.identity import differs
 from warplens.record.spool import Image, Spool
 
 # Kernels that spin on barriers execute a varying number of instructions for the same work: up to
@@ -111,7 +111,7 @@ def doubts(chosen: Mapping[int, Sample], usual_ns: float | None) -> dict[int, st
         if (
             sample.duration is not None
             and usual_ns is not None
-            and differs(sample.duration, usual_ns)
+            and times_differ(sample.duration, usual_ns)
         ):
             reasons[index] = (
                 f"the counted launch took {format_time(sample.duration)} and a usual one takes "

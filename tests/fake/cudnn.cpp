@@ -1,0 +1,2 @@
+// Puts a library of this name among a launch's callers.
+extern "C" int execute(int (*launch)()) { return launch() + 1; }
