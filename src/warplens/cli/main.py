@@ -1,12 +1,18 @@
 """The `warplens` command. It imports only what the command at hand needs, to start quickly."""
 
 import io
+import os
 import sys
 
 from warplens.errors import WarplensError
 
 BAD_INPUT = 2
 _LOOKUPS = ("metrics", "explain", "plan")
+# Only one shared library loads at a time, so each of these would wait for NVIDIA's. They go first.
+_WITH_C_EXTENSIONS = (
+    *("array", "contextvars", "csv", "decimal", "hashlib", "heapq", "pickle", "pydantic_core"),
+    *("random", "shutil", "socket", "subprocess", "uuid", "yaml", "zoneinfo"),
+)
 
 
 def main() -> None:
@@ -28,13 +34,18 @@ def main() -> None:
 def _start_lookup() -> None:
     """Load NVIDIA's host library while Python imports the rest."""
     import atexit
+    import contextlib
     import gc
+    import importlib
 
     # These commands end too soon for garbage to matter, and collecting it slows them down.
     gc.disable()
     atexit.register(gc.freeze)
-    # YAML's C extension would have to wait for the library, since only one loads at a time.
-    import yaml  # noqa: F401
+    # Typer checks options with pydantic, which otherwise reads every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    for module in _WITH_C_EXTENSIONS:
+        with contextlib.suppress(ImportError):  # Older Typer has no pydantic.
+            importlib.import_module(module)
 
     from warplens.nvidia.preload import preload_host_library
 
