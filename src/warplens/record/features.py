@@ -56,4 +56,5 @@ class Features:
         if feature - FIRST_WORD >= self._words.shape[1]:
             return np.full(len(self), UNKNOWN)
         words = np.append(self._words[:, feature - FIRST_WORD].astype(np.int64), UNKNOWN)
-        return words[np.minimum(self._argument_rows, len(self._words))]
+        values: Values = words[np.minimum(self._argument_rows, len(self._words))]
+        return values

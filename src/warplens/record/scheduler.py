@@ -187,7 +187,7 @@ class Scheduler:
                 shape.learnt_at = shape.timed
 
         for rule in shape.rules:
-            mine = np.ones(len(shape.kept), bool)
+            mine: NDArray[np.bool_] = np.ones(len(shape.kept), bool)
             done = np.array([pass_index for _, pass_index in shape.sampled], int)
             duration = shape.mean_ns
             if rule:
