@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 
@@ -6,6 +7,7 @@ from importing import kernel, refusal, values, warnings
 
 import warplens
 from warplens.model.tables import timeline
+from warplens.report.as_perfetto import Trace
 
 PROCESS = 1 << 48 | 77 << 24
 SHAPE = {f"{kind}{axis}": 2 for kind in ("grid", "block") for axis in "XYZ"}
@@ -113,3 +115,35 @@ def test_other_and_truncated_databases(tmp_path):
     assert "not from Nsight Systems" in refusal(tmp_path, other)
     whole = nsys_export(tmp_path / "whole.db", [(1, 2)]).read_bytes()
     assert "truncated" in refusal(tmp_path, whole[: len(whole) // 2])
+
+
+def test_samples_become_counter_tracks_with_their_gaps_marked(tmp_path):
+    rows, gpu = ["SMs Active", "DRAM Read", "DRAM Write"], 1 << 48 | 1
+    times = [-10_000, 0, 10_000, 50_000, 60_000]
+    path = nsys_export(
+        tmp_path / "samples.db",
+        [(1000, 3000)],
+        TARGET_INFO_GPU_METRICS=[
+            {"typeId": gpu, "metricId": i, "metricName": name} for i, name in enumerate(rows)
+        ],
+        GPU_METRICS=[
+            {"typeId": gpu, "metricId": i, "timestamp": time, "value": level + step}
+            for step, time in enumerate(times)
+            for i, level in enumerate((90, 30, 10))
+            if (i, time) != (2, 60_000)
+        ],
+    )
+    with (tmp_path / "trace.json").open("wb") as file:
+        Trace(warplens.open(path)).write(file)
+    events = json.loads((tmp_path / "trace.json").read_bytes())["traceEvents"]
+    counters = [event for event in events if event["ph"] == "C"]
+
+    def track(metric):
+        return [(e["ts"], e["args"][metric]) for e in counters if metric in e["args"]]
+
+    assert {event["name"] for event in counters} == {"GPU 0"}
+    assert track("sm_active_pct") == [(0, 90), (10, 91), (20, 92), (60, 93), (70, 94)]
+    assert track("dram_pct") == [(0, 40), (10, 42), (20, 44), (60, 46)]
+    assert track("tensor_pct") == []
+    assert [(e["ts"], e["dur"]) for e in events if e.get("cat") == "gap"] == [(20, 40)] * 2
+    assert [e["ts"] for e in events if e.get("cat") == "kernel"] == [11]

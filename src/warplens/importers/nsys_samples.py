@@ -6,7 +6,15 @@ import numpy as np
 
 from warplens.importers.database import Tables
 from warplens.importers.numbers import Mask
-from warplens.importers.recording import Imported, Integers, Metric, Reals, Recording, Values
+from warplens.importers.recording import (
+    Imported,
+    Integers,
+    Metric,
+    Reals,
+    Recording,
+    Series,
+    Values,
+)
 
 _ESTIMATE = "it is the mean of the whole-GPU samples that fell inside its launches"
 # Each of ours is the sum of these rows, whose names changed between versions.
@@ -43,13 +51,18 @@ def add_samples(tables: Tables, imported: Imported, gpu_ids: dict[tuple[int, int
         starts = np.concatenate([r.launches["start_ns"][own] for r, own in pairs])
         ends = starts + np.concatenate([r.launches["duration_ns"][own] for r, own in pairs])
         alone = _alone(starts, ends)
-        for metric, parts in enumerate(_SOURCES.values()):
+        for metric, (name, parts) in enumerate(_SOURCES.items()):
             # A row that the export lacks gets a condition that selects nothing.
             chosen = [next((by_name[n] for n in names if n in by_name), "0") for names in parts]
-            means = np.sum([_means(_series(tables, w), starts, ends) for w in chosen], axis=0)
+            times, values = _summed([_series(tables, where) for where in chosen])
+            for recording, own in pairs:
+                if len(own) and len(times):
+                    device = list(recording.shapes)[recording.launches["shape"][own[0]]].device
+                    recording.samples.append(Series(device, Metric(name, "%"), times, values))
+            means = _means((times, values), starts, ends)
             for pid in imported.recordings:
-                if (own := alone & ~np.isnan(means) & (owners == pid)).any():
-                    found[pid].append((np.concatenate(launches)[own], metric, means[own]))
+                if (got := alone & ~np.isnan(means) & (owners == pid)).any():
+                    found[pid].append((np.concatenate(launches)[got], metric, means[got]))
     for pid, columns in found.items():
         imported.recordings[pid].values = Values(
             [Metric(name, "%", _ESTIMATE) for name in _SOURCES],
@@ -59,8 +72,8 @@ def add_samples(tables: Tables, imported: Imported, gpu_ids: dict[tuple[int, int
         )
     imported.warn(
         "samples-partial",
-        "Of the GPU samples, only SM, issue, tensor and DRAM activity are used, and only for "
-        "launches that ran alone for over two sample periods."
+        "Of the GPU samples, only SM, issue, tensor and DRAM activity are used. Kernels get "
+        "them only from launches that ran alone for over two sample periods."
         + ("" if found else " No launch did."),
     )
 
@@ -74,6 +87,16 @@ def _series(tables: Tables, where: str) -> _Series:
     samples = np.fromiter(tables.rows("GPU_METRICS", "timestamp value", where), "i8,f8")
     samples.sort()
     return samples["f0"], samples["f1"]
+
+
+def _summed(parts: list[_Series]) -> _Series:
+    """At the times for which every part has a value."""
+    times, total = parts[0]
+    for other_times, values in parts[1:]:
+        times, own, other = np.intersect1d(times, other_times, return_indices=True)
+        total = total[own] + values[other]
+    known = np.isfinite(total)
+    return times[known], total[known]
 
 
 def _alone(starts: Integers, ends: Integers) -> Mask:

@@ -73,6 +73,15 @@ class Values:
     value: Reals
 
 
+class Series(NamedTuple):
+    """Samples of a whole GPU, in time order."""
+
+    device: int
+    metric: Metric
+    times: Integers
+    values: Reals
+
+
 class Spread(NamedTuple):
     mean: float
     least: float
@@ -110,6 +119,7 @@ class Recording:
     )
     ranges: Rows = field(default_factory=lambda: Rows("name start_ns duration_ns thread"))
     values: Values | None = None
+    samples: list[Series] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
     unsized_transfers: list[tuple[str, int, float]] = field(default_factory=list)
     """Kind, count and total time of the copies whose sizes the file lacks."""

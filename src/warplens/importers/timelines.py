@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from warplens.importers.recording import UNKNOWN, Integers, Recording, Rows, Values
+from warplens.importers.recording import UNKNOWN, Integers, Recording, Rows, Series, Values
 from warplens.model.profile import Process, Transfers
 from warplens.model.tables import SCHEMAS
 
@@ -25,6 +25,8 @@ def loaders(recording: Recording, kernel_of: Integers) -> dict[str, Callable[[],
     }
     if recording.values:
         found["launch_metrics"] = partial(_launch_metrics, recording.values)
+    if recording.samples:
+        found["samples"] = partial(_samples, recording.samples)
     return found
 
 
@@ -66,6 +68,15 @@ def _launch_metrics(values: Values) -> pa.Table:
         }
         parts.append(pa.table(columns, schema))
     return pa.concat_tables(parts) if parts else schema.empty_table()
+
+
+def _samples(samples: list[Series]) -> pa.Table:
+    parts = []
+    for device, metric, times, values in samples:
+        labels = {"device": device, "metric": metric.name, "unit": metric.unit}
+        columns = {name: pa.repeat(label, len(times)) for name, label in labels.items()}
+        parts.append(pa.table(columns | {"time_ns": times, "value": values}, SCHEMAS["samples"]))
+    return pa.concat_tables(parts)
 
 
 def add_totals(process: Process, recording: Recording) -> None:

@@ -36,13 +36,17 @@ SCHEMAS = {
             ("start_ns", "duration_ns", "bytes", "device", "context", "stream"), _INTEGER
         )
     ),
+    # Of the whole GPU, whichever process used it.
+    "samples": pa.schema(
+        {"device": _INTEGER, "metric": _TEXT, "time_ns": _INTEGER, "value": _REAL, "unit": _TEXT}
+    ),
     "ranges": pa.schema(
         {"name": _TEXT} | dict.fromkeys(("start_ns", "duration_ns", "thread"), _INTEGER)
     ),
 }
 
 
-TIMELINES = ("launches", "launch_metrics", "transfers", "ranges")
+TIMELINES = ("launches", "launch_metrics", "transfers", "ranges", "samples")
 
 
 def attach(profile: Profile, name: str, process: str, load: Callable[[], pa.Table]) -> None:

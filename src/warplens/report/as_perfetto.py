@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,6 +21,7 @@ _TABLES = {"launches": "launch", "transfers": "transfer", "ranges": "NVTX range"
 _BATCH_ROWS = 1 << 14
 # The format repeats a name in every event, and a framework's can take 4 kB.
 _LONGEST_NAME = 200
+_GAP_PERIODS = 1.5
 
 
 class _Slice(NamedTuple):
@@ -59,6 +61,8 @@ class Trace:
                 "This source has no start times, so it has no timeline. Use --format csv, or "
                 "record one with: warplens run --set none -- COMMAND"
             )
+        self._samples = {p.id: timeline(profile, "samples", p.id) for p in profile.processes}
+        starts += [pc.min(t["time_ns"]).as_py() for t in self._samples.values() if len(t)]
         # Microseconds since 1970 would lose their nanoseconds in a viewer's doubles.
         self._origin_ns = min(starts)
 
@@ -111,8 +115,9 @@ class Trace:
         facts = [process.program, process.host, f"pid {process.pid}" if process.pid else ""]
         name = " ".join(filter(None, facts)) or process.id
         yield _members(ph="M", name="process_name", pid=tracks.pid, args={"name": name})
-        for slices in (self._launches(process), self._transfers(process), self._ranges(process)):
-            yield from self._placed(slices, tracks)
+        for slices in (self._launches, self._transfers, self._ranges, self._sample_gaps):
+            yield from self._placed(slices(process), tracks)
+        yield from self._counters(process, tracks.pid)
         for tid, title in tracks.titles.items():
             yield _members(
                 ph="M", name="thread_name", pid=tracks.pid, tid=tid, args={"name": title}
@@ -151,6 +156,24 @@ class Trace:
         columns = ("name", "thread", "start_ns", "duration_ns")
         for name, thread, start, duration in _rows(self._tables["ranges", process.id], *columns):
             yield _Slice(("NVTX", thread), start, duration, _members(cat="nvtx", name=name))
+
+    def _counters(self, process: Process, pid: int) -> Iterator[str]:
+        columns = ("device", "metric", "time_ns", "value")
+        for device, metric, time, value in _rows(self._samples[process.id], *columns):
+            fields = _members(ph="C", pid=pid, name=f"GPU {device}", args={metric: value})
+            yield f'{fields},"ts":{_microseconds(time - self._origin_ns)}'
+
+    def _sample_gaps(self, process: Process) -> Iterator[_Slice]:
+        """A counter track holds its last value through a gap, so a slice says that it is one."""
+        samples = self._samples[process.id]
+        series = samples.group_by(["device", "metric"]).aggregate([("time_ns", "list")])
+        for row, (device, metric) in enumerate(_rows(series, "device", "metric")):
+            times = np.unique(np.asarray(series["time_ns_list"][row].values))
+            if len(steps := np.diff(times)):
+                track = (f"{metric} gaps", device, None, None)
+                fields = _members(cat="gap", name="no samples")
+                for at in np.flatnonzero(steps > _GAP_PERIODS * np.median(steps)):
+                    yield _Slice(track, int(times[at]), int(steps[at]), fields)
 
 
 class _Tracks:
