@@ -1,20 +1,17 @@
 """Time and peak memory of exporting and querying a million launches. Needs no GPU."""
 
-import os
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from costs import SEED, WARPLENS, cost_of
 
 import warplens
 from warplens.model import store
 from warplens.model.folder import claim
 
 LAUNCHES = 1_000_000
-SEED = Path(__file__).parent.parent / "tests/data/format-1.warplens"
 METRICS = "flops_fp32,dram_bytes,occupancy_pct,l2_hit_pct"
 
 
@@ -37,12 +34,8 @@ def write_profile(folder: Path) -> None:
 
 
 def measure(title: str, *arguments: object) -> None:
-    command, start = [sys.executable, "-m", "warplens", *map(str, arguments)], time.monotonic()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"Failed: {' '.join(command)}")
-    print(f"{title:20} {time.monotonic() - start:5.1f} s {usage.ru_maxrss / 1024:5.0f} MiB")
+    cost = cost_of(*WARPLENS, *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    print(f"{title:20} {cost.seconds:5.1f} s {cost.peak_mib:5.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ It needs `chromium` on PATH. Names of cases narrow it: python benchmarks/html_re
 """
 
 import dataclasses
-import os
 import shutil
 import statistics
 import subprocess
@@ -15,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from costs import SEED, WARPLENS, cost_of
 from playwright.sync_api import Browser, sync_playwright
 
 import warplens
 from warplens.model import tables
 
-SEED = Path(__file__).parent.parent / "tests/data/format-1.warplens"
 # Launches, distinct kernels and samples.
 CASES = {
     "launches": (1_000_000, 200, 0),
@@ -83,12 +82,11 @@ def write_profile(folder: Path, launches: int, kernels: int, samples: int) -> No
 
 
 def write_page(folder: Path, page: Path) -> str:
-    command = [sys.executable, "-m", "warplens", "report", str(folder), "--html", str(page)]
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    if status:
-        sys.exit(f"Failed: {' '.join(command)}")
-    cost = f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU and {usage.ru_maxrss / 1024:.0f} MiB"
-    return f"{page.stat().st_size / 1e6:.1f} MB, written in {cost}"
+    cost = cost_of(*WARPLENS, "report", folder, "--html", page)
+    return (
+        f"{page.stat().st_size / 1e6:.1f} MB, "
+        f"written in {cost.cpu_seconds:.1f} s of CPU and {cost.peak_mib:.0f} MiB"
+    )
 
 
 def seconds_to_draw(browser: Browser, path: Path, view: str) -> dict[str, float]:

@@ -4,15 +4,14 @@ python benchmarks/importers.py [--scale 0.1] [--only trace]
 """
 
 import argparse
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+
+from costs import cost_of
 
 KERNELS = 80
 RAW_METRICS = 2000
@@ -98,13 +97,12 @@ def write(path: Path, launches: Iterator[str], ending: str, size: float) -> int:
 
 def measure(path: Path, launches: int) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak megabytes of a fresh interpreter."""
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-c", IMPORT, path], stdout=subprocess.PIPE)
-    found = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    if status or int(found) != launches:
-        sys.exit(f"Expected {launches} launches, and the import gave {found!r}.")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1.024e-3
+    with tempfile.TemporaryFile() as output:
+        cost = cost_of(sys.executable, "-c", IMPORT, path, stdout=output)
+        output.seek(0)
+        if (found := int(output.read())) != launches:
+            sys.exit(f"Expected {launches} launches, and the import gave {found}.")
+    return cost.seconds, cost.cpu_seconds, cost.peak_mib * 2**20 / 1e6
 
 
 def main() -> None:

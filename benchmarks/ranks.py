@@ -5,21 +5,18 @@ Give a folder to keep the profile there between runs.
 
 import copy
 import dataclasses
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from costs import SEED, WARPLENS, cost_of
 
 from warplens.model import store
 from warplens.model.folder import claiming
 
 RANKS, KERNELS, COLLECTIVES, LAUNCHES = 64, 100, 8, 10_000_000
 STRAGGLER, SLOWDOWN = 37, 1.3
-SEED = Path(__file__).parent.parent / "tests/data/format-1.warplens"
 
 
 def write_rank(folder: Path, seed, rank: int) -> None:
@@ -76,19 +73,16 @@ def write_profile(folder: Path) -> None:
 
 
 def measure(folder: Path, *flags: str) -> None:
-    command = [sys.executable, "-m", "warplens", "report", str(folder), *flags]
     with tempfile.TemporaryFile() as output:
-        start = time.monotonic()
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
-        seconds = time.monotonic() - start
+        cost = cost_of(*WARPLENS, "report", folder, *flags, stdout=output)
         size = output.tell()
         output.seek(0)
-        if status or (not flags and f"Rank {STRAGGLER} holds up".encode() not in output.read()):
-            sys.exit(f"Failed: {' '.join(command)}")
+        if not flags and f"Rank {STRAGGLER} holds up".encode() not in output.read():
+            sys.exit("The report does not name the straggler.")
     title = " ".join(["report", *flags])
     print(
-        f"{title:22} {seconds:5.1f} s, {usage.ru_utime + usage.ru_stime:5.1f}"
-        f" s of CPU, {usage.ru_maxrss / 1024:5.0f} MiB, {size:,} bytes printed"
+        f"{title:22} {cost.seconds:5.1f} s, {cost.cpu_seconds:5.1f} s of CPU, "
+        f"{cost.peak_mib:5.0f} MiB, {size:,} bytes printed"
     )
 
 

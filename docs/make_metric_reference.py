@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from warplens.metrics.catalogue import lacks
 from warplens.metrics.chips import products
-from warplens.metrics.definitions import Definitions, Metric
+from warplens.metrics.definitions import Definitions, Metric, lacks
 from warplens.metrics.loading import load_definitions
 
 PAGE = Path(__file__).with_name("metric-reference.md")

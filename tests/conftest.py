@@ -13,16 +13,21 @@ from hypothesis import settings
 import warplens
 from warplens.nvidia.chip import Chip
 from warplens.nvidia.installs import find_installs
+from warplens.nvidia.machine import query_driver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
 DATA = TESTS / "data"
+CORPUS = TESTS.parent.parent / "shared/corpus"
 FAKE_BUILD = TESTS.parent / "build/cmake/tests/fake"
 DURATIONS = json.loads((DATA / "h200-known.json").read_text())
 # Three passes on GH100, one of them of SASS counters.
 FEW_METRICS = "dram_read_bytes,flops_fp64,lts__t_sector_hit_rate.pct"
+
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="../shared/corpus is absent")
+without_gpu = pytest.mark.skipif(query_driver() is not None, reason="this machine has a driver")
 
 
 def cli(*arguments, **keywords):

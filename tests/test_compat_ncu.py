@@ -6,15 +6,13 @@ from pathlib import Path
 
 import pytest
 from as_typed import csv_rows, ncu_values, reimported, typed_on_fake_gpu
-from conftest import DURATIONS
+from conftest import CORPUS, DURATIONS, needs_corpus
 from pytest import approx
 
 from warplens.cli.compat.ncu_command import run_ncu
 
 typed = pytest.fixture(typed_on_fake_gpu, name="typed")
 
-CORPUS = Path(__file__).parent.parent.parent / "shared/corpus"
-needs_corpus = pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus of real files")
 SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"
 # One kernel with two kinds of work, and another between them.
 THREE_LAUNCHES = """

@@ -6,9 +6,8 @@ import runpy
 import pytest
 from conftest import TESTS
 
-from warplens.metrics.catalogue import lacks
 from warplens.metrics.chips import products
-from warplens.metrics.definitions import definitions
+from warplens.metrics.definitions import definitions, lacks
 from warplens.metrics.passes import plan_passes
 from warplens.metrics.request import Request, counters_of, resolve
 from warplens.nvidia.chip import Chip, supported_chips

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 
 import pytest
-from conftest import cli
+from conftest import cli, without_gpu
 
 from warplens.errors import WarplensError
 from warplens.metrics.request import Request
 from warplens.nvidia.installs import Cupti, find_installs
-from warplens.nvidia.machine import Driver, Gpu, Host, query_driver, query_host
+from warplens.nvidia.machine import Driver, Gpu, Host, query_host
 from warplens.record import diagnosis
 from warplens.record.checkup import inspect_machine
 from warplens.record.planning import check_names
 
 H200 = Gpu("H200", (9, 0))
-without_gpu = pytest.mark.skipif(query_driver() is not None, reason="this machine has a driver")
 
 
 def driver(*gpus, cuda=(13, 0)):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from warplens.analysis.idle import idle_ns, steady_spans
-from warplens.model.intervals import covered_before, covered_ns
+from warplens.model.intervals import covered, covered_ns, union
 
 MS = 10**6
 EPOCH = 1_800_000_000 * 10**9
@@ -88,7 +88,7 @@ def test_the_time_that_spans_cover(spans, time):
     pairs = [(start, start + length) for start, length in spans]
     ticks = {tick for pair in pairs for tick in range(*pair)}
     assert covered_ns(*as_spans(pairs)) == len(ticks)
-    assert covered_before(as_spans(pairs), np.array([time])) == sum(t < time for t in ticks)
+    assert covered(union(*as_spans(pairs)), *as_spans([(-5, time)])) == sum(t < time for t in ticks)
 
 
 def test_a_program_that_sleeps_is_told_so_while_it_is_counted(profile, tmp_path):

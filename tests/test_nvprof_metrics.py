@@ -4,7 +4,7 @@ import csv
 import re
 
 import pytest
-from conftest import DATA, DURATIONS, TESTS, cli
+from conftest import CORPUS, DATA, DURATIONS, cli, needs_corpus
 
 from warplens.analysis.derive import derive_metrics
 from warplens.metrics.definitions import definitions
@@ -13,7 +13,7 @@ from warplens.model.profile import Kernel, Measurement
 from warplens.opening import open_profile
 
 NVPROF = [metric.name for metric in definitions().metrics.values() if metric.on_request]
-CORPUS = TESTS.parent.parent / "shared/corpus/nvprof"
+LOGS = CORPUS / "nvprof"
 STALL_SHARES = [n for n in NVPROF if n.startswith("stall_")]
 
 
@@ -114,11 +114,11 @@ def test_a_retired_metric_gives_its_substitute():
     assert done.returncode == 2 and "Use l1_pct" in done.stderr
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="the corpus is not here")
+@needs_corpus
 def test_every_name_in_real_nvprof_logs_is_known():
-    rows = csv.reader((CORPUS / "08-metrics.csv").read_text().splitlines())
+    rows = csv.reader((LOGS / "08-metrics.csv").read_text().splitlines())
     names = {row[3] for row in rows if len(row) == 8 and row[2].isdigit()}
-    for path in CORPUS.glob("*-metrics-*.txt"):
+    for path in LOGS.glob("*-metrics-*.txt"):
         names |= set(re.findall(r"^ +\d+ +(\w+)", path.read_text(), re.MULTILINE))
     assert len(names) > 100
     assert names <= {*definitions().metrics, *definitions().retired}

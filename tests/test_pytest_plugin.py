@@ -6,16 +6,15 @@ import sys
 import textwrap
 
 import pytest
+from conftest import without_gpu
 from profiles import kernel, profile_of
 
 from warplens import Measurement, WarplensError
-from warplens.nvidia.machine import query_driver
 from warplens.testing import Counters
 from warplens.testing.baselines import Baselines
 
 Failed = pytest.fail.Exception
 MISSING = Measurement(value=None, missing="it is in a graph")
-without_gpu = pytest.mark.skipif(query_driver() is not None, reason="this machine has a driver")
 
 
 def count(value, **marks):

@@ -1,10 +1,9 @@
 """What is sampled, planned with NVIDIA's own host library."""
 
 import json
-from pathlib import Path
 
 import pytest
-from conftest import DATA, cli
+from conftest import CORPUS, DATA, cli, needs_corpus
 
 from warplens import WarplensError
 from warplens.metrics.sampling_sets import read_sample_set
@@ -13,7 +12,7 @@ from warplens.record.options import Sampling
 from warplens.record.sampling.capacity import remedy
 from warplens.record.sampling.choosing import choose
 
-ORIN = Path(__file__).parents[2] / "shared/corpus/written/fma-orin.config"
+ORIN = CORPUS / "written/fma-orin.config"
 SHARE = ".avg.pct_of_peak_sustained_elapsed"
 CLOCK = "gpc__cycles_elapsed.avg.per_second"
 PIPES = [f"sm__inst_executed_pipe_{p}.sum" for p in ("fma", "alu", "xu", "lsu", "tex", "uniform")]
@@ -155,7 +154,7 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, words):
         read_sample_set(tmp_path / "set", "AD102")
 
 
-@pytest.mark.skipif(not ORIN.exists(), reason="needs the corpus")
+@needs_corpus
 def test_nsight_systems_own_format_plans_for_orin():
     planned = json.loads(cli("plan", "--chip", "orin", "--sample-set", ORIN, "--json").stdout)
     assert planned["passes"] == 1

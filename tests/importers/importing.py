@@ -7,8 +7,6 @@ import pytest
 import warplens
 
 SAMPLES = Path(__file__).parent / "samples"
-CORPUS = Path(__file__).parents[3] / "shared/corpus"
-needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="../shared/corpus is absent")
 DURATION, CYCLES = "gpu__time_duration.sum", "gpc__cycles_elapsed.max"
 
 

@@ -3,7 +3,8 @@
 import gzip
 
 import pytest
-from importing import CORPUS, CYCLES, DURATION, kernel, needs_corpus, refusal, values, warnings
+from conftest import CORPUS, needs_corpus
+from importing import CYCLES, DURATION, kernel, refusal, values, warnings
 
 import warplens
 from warplens.model.tables import timeline

@@ -8,7 +8,7 @@ from typing import Literal
 
 from warplens.analysis.causes import Cause, find_causes, trusted_values
 from warplens.analysis.matching import Pool, match_kernels
-from warplens.analysis.origin import is_imported
+from warplens.analysis.origin import gpu_names, is_imported
 from warplens.analysis.trust import error_between
 from warplens.model.profile import Kernel, Profile, Warning
 from warplens.model.units import count_of, format_value
@@ -160,10 +160,8 @@ def _change(before: Pool, after: Pool) -> Change:
 
 
 def _gpus(profile: Profile) -> set[str]:
-    used = {(kernel.process, kernel.device) for kernel in profile.kernels}
-    names = {d.name for p in profile.processes for d in p.devices if (p.id, d.index) in used}
     # Importers describe a GPU that their source does not name.
-    return {name for name in names if name and not name.startswith("a GPU")}
+    return {name for name in gpu_names(profile) if name and not name.startswith("a GPU")}
 
 
 def _methods(profile: Profile) -> set[str]:

@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 
 from warplens.analysis.group_keys import By, Part, Path, fold_layers, parts_of
 from warplens.analysis.origin import is_imported
-from warplens.analysis.roofline import PRECISIONS, _chip_has, rooflines
+from warplens.analysis.roofline import (
+    NOT_COLLECTED,
+    PRECISIONS,
+    TAINTING_SHARE,
+    chip_has,
+    rooflines,
+)
 from warplens.errors import WarplensError
 from warplens.model.profile import Kernel, Measurement, Profile
 from warplens.model.tables import timeline
@@ -14,8 +20,6 @@ from warplens.model.tables import timeline
 _UNATTRIBUTED = {By.OP: "(no operator)", By.MODULE: "(no module)", By.NVTX: "(no range)"}
 # Samples give only the most operations that a busy pipe allows, which is no count to add up.
 _COUNTED = [key for key in PRECISIONS if key != "tensor"]
-_TAINTING_SHARE = 0.02
-_NOT_COLLECTED = "not collected; run with --set roofline"
 _MIXED = (
     "a kernel ran on inputs of different sizes in like times, and one launch's counts stand for all"
 )
@@ -161,7 +165,7 @@ class _Adder:
         for kernel in profile.kernels:
             device = devices.get((kernel.process, kernel.device))
             chip = device.chip if device else None
-            possible = [key for key in _COUNTED if _chip_has(chip, key)]
+            possible = [key for key in _COUNTED if chip_has(chip, key)]
             self._unmeasured.update(set(possible) - measured)
             keys = [key for key in possible if key in measured] or possible
             sizes = works[id(kernel)] or [1]
@@ -227,9 +231,9 @@ class _Adder:
                 if m.suspect:
                     doubts[f"it adds up counts that are suspect: {m.suspect}"] += amount
         if not covered:
-            return Sum(value=None, unit=unit, coverage=0, missing=missing or _NOT_COLLECTED)
+            return Sum(value=None, unit=unit, coverage=0, missing=missing or NOT_COLLECTED)
         total_ns = sum(member.total_ns for member in members)
-        tainted = sum(doubts.values()) > _TAINTING_SHARE * total
+        tainted = sum(doubts.values()) > TAINTING_SHARE * total
         return Sum(
             value=total,
             unit=unit,
@@ -265,7 +269,7 @@ class _Adder:
             if peak
         )
         if not all(peaks) or not possible:
-            return main, absent(f"the peak was {_NOT_COLLECTED}")
+            return main, absent(f"the peak was {NOT_COLLECTED}")
         value = 100 * amounts[main] / possible
         doubt = "it is above 100%, so times and counts saw other clocks" if value > 100 else None
         return main, replace(
@@ -279,7 +283,7 @@ class _Adder:
 
 def _metric(kernel: Kernel, name: str) -> Measurement:
     return kernel.metrics.get(name) or Measurement(
-        value=None, missing=kernel.uncounted or _NOT_COLLECTED
+        value=None, missing=kernel.uncounted or NOT_COLLECTED
     )
 
 

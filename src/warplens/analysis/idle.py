@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from warplens.model.intervals import Spans, covered_before, union
+from warplens.model.intervals import Spans, covered, union
 
 # A kernel matters if it has this much of the kernels' time, or of their launches.
 _MAJOR_SHARE = 0.005
@@ -44,14 +44,14 @@ def idle_ns(steady: Spans, work: Spans, pauses: Spans = _NONE, counted_ns: float
         np.append(pauses[0], steady[1][:-1]).clip(first, last),
         np.append(pauses[1], steady[0][1:]).clip(first, last),
     )
-    stretches = np.array([np.append(first, pause_ends), np.append(pause_starts, last)])
-    covered = covered_before(work, stretches)
-    busy = covered[1] - covered[0]
-    idle = stretches[1] - stretches[0] - busy
+    starts, ends = np.append(first, pause_ends), np.append(pause_starts, last)
+    working = union(*work)
+    busy = covered(working, starts, ends)
+    idle = ends - starts - busy
     if not (pause_ends > pause_starts).any():
         return int(idle.sum())
 
-    all_work = covered.max() - covered.min() + counted_ns
+    all_work = covered(working, starts[:1], ends[-1:])[0] + counted_ns
     undisturbed = busy >= max(min(_UNDISTURBED_SHARE * all_work, _UNDISTURBED_NS), 1)
     own_idle, own_busy = idle[undisturbed].sum(), busy[undisturbed].sum()
     other_idle, other_busy = idle[~undisturbed].sum(), all_work - own_busy

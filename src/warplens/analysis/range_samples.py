@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from warplens.model.intervals import Integers, Spans, covered, union
 from warplens.model.profile import Measurement, Profile
 from warplens.model.tables import timeline
 
-_Integers = NDArray[np.int64]
-_Spans = tuple[_Integers, _Integers]
 _NO_SAMPLES = "no sample fell in its time; raise --sample-rate, or lower it if that gave bursts"
 _PARTLY = "samples cover {:.0%} of its time, and the error bar is for that part"
 _WHOLE = 0.99
@@ -56,11 +55,11 @@ def range_samples(profile: Profile) -> list[RangeSamples]:
     return sorted(found, key=lambda entry: -entry.span_ns)
 
 
-def _integers(table: pa.Table, name: str) -> _Integers:
+def _integers(table: pa.Table, name: str) -> Integers:
     return np.asarray(table[name].fill_null(-1), np.int64)
 
 
-def _work_spans(ranges: pa.Table, launches: pa.Table) -> _Spans:
+def _work_spans(ranges: pa.Table, launches: pa.Table) -> Spans:
     """Each range's time on the GPU; empty if it launched nothing. Without call times, its own."""
     opened = _integers(ranges, "start_ns")
     closed = opened + _integers(ranges, "duration_ns")
@@ -93,7 +92,7 @@ def _work_spans(ranges: pa.Table, launches: pa.Table) -> _Spans:
     return start, end
 
 
-def _series(samples: pa.Table) -> Iterator[tuple[str, str, _Spans, NDArray[np.float64]]]:
+def _series(samples: pa.Table) -> Iterator[tuple[str, str, Spans, NDArray[np.float64]]]:
     samples = samples.filter(pc.is_finite(samples["value"]))
     for metric in pc.unique(samples["metric"]).to_pylist():
         own = samples.filter(pc.equal(samples["metric"], metric))
@@ -117,7 +116,7 @@ def _of_device(
     process: str, device: int, ranges: pa.Table, launches: pa.Table, samples: pa.Table
 ) -> Iterator[RangeSamples]:
     # SciPy takes long to import, and most profiles have no samples.
-    from warplens.analysis.spans import covered, overlaps, union
+    from warplens.analysis.spans import overlaps
 
     start, end = _work_spans(ranges, launches)
     rows_of: dict[str, list[int]] = defaultdict(list)
@@ -131,7 +130,7 @@ def _of_device(
     spans = np.concatenate([s for s, _ in merged]), np.concatenate([e for _, e in merged])
     span_ns = np.bincount(group, spans[1] - spans[0])
     metrics: list[dict[str, Measurement]] = [{} for _ in merged]
-    sampled: _Spans = (start[:0], end[:0])
+    sampled: Spans = (start[:0], end[:0])
     for metric, unit, windows, values in _series(samples):
         sampled = union(np.append(sampled[0], windows[0]), np.append(sampled[1], windows[1]))
         shared = overlaps(windows, spans, group, len(merged)).tocoo()

@@ -1,13 +1,12 @@
 """Rooflines: operations a second against operations a byte, by precision and memory level."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from warplens.analysis.pipe_flops import sampled_roofline_metrics
-from warplens.analysis.trust import duration_ns, is_short, limits
-from warplens.metrics.definitions import definitions
+from warplens.analysis.trust import ROUNDING, duration_ns, is_short, limits
+from warplens.metrics.definitions import definitions, lacks
 from warplens.model.profile import Kernel, Measurement, Profile
 
 PRECISIONS = {
@@ -27,10 +26,9 @@ LEVELS = {"l1": "L1", "l2": "L2", "dram": "DRAM"}
 # Compilers use a few FP16 instructions to load constants, in kernels of any precision.
 MINOR_SHARE = 0.2
 # A sum is as doubtful as its parts once the doubtful ones are this much of it.
-_TAINTING_SHARE = 0.02
-_ROUNDING = 1.0005
+TAINTING_SHARE = 0.02
 
-_NOT_COLLECTED = "not collected; run with --set roofline"
+NOT_COLLECTED = "not collected; run with --set roofline"
 _NOT_IN_SAMPLES = "the samples do not give it; count without --sample, outside any graph"
 _UNSURE = "as far as the samples can tell"
 _SHORT = "the kernel takes under 10 us, so start-up weighs on its rate"
@@ -121,9 +119,8 @@ def _peak_metric(key: str) -> str:
     return f"peak_{key}_bandwidth" if key in LEVELS else f"peak_flops_{key}"
 
 
-def _chip_has(chip: str | None, key: str) -> bool:
-    lacking = definitions().metrics[_amount_metric(key)].lacking
-    return not (chip and lacking and re.match(lacking, chip, re.IGNORECASE))
+def chip_has(chip: str | None, key: str) -> bool:
+    return not lacks(definitions().metrics[_amount_metric(key)], chip)
 
 
 def _total_ns(kernel: Kernel) -> float:
@@ -212,7 +209,7 @@ def _points(work: _Work, minor: set[str]) -> Iterator[Point]:
         doubts = [_SHORT] if work.kernel and is_short(work.kernel) else []
         doubts += [m.suspect for m in inputs if m.suspect]
         least = (limits(work.amounts[key])[0] / amounts[key] * s for key, s in shares.items())
-        doubts += [_ABOVE_ROOF] if max(least, default=0) > _ROUNDING else []
+        doubts += [_ABOVE_ROOF] if max(least, default=0) > ROUNDING else []
         error = work.amounts[precision].error
         yield Point(
             kernel=work.kernel,
@@ -238,7 +235,7 @@ def _sum(works: Sequence[_Work], key: str) -> Measurement:
     parts = [(work.amounts[key], _number(work.amounts[key]) * _launches(work)) for work in works]
     total = sum(amount for _, amount in parts)
     doubtful = sum(amount for m, amount in parts if m.suspect)
-    tainted = doubtful > _TAINTING_SHARE * total
+    tainted = doubtful > TAINTING_SHARE * total
     errors = [m.error * _launches(w) for w in works if (m := w.amounts[key]).error is not None]
     return Measurement(
         value=total,
@@ -284,7 +281,7 @@ def _gaps_of(work: _Work, chip: str | None) -> Iterator[tuple[str, str]]:
         if kernel.method == "sampling":
             return _NOT_IN_SAMPLES
         listed = kernel.metrics.get(metric)
-        return (listed and listed.missing) or _NOT_COLLECTED
+        return (listed and listed.missing) or NOT_COLLECTED
 
     def by_reason(noun: str, metrics: dict[str, str]) -> Iterator[tuple[str, str]]:
         names = defaultdict(list)
@@ -292,7 +289,7 @@ def _gaps_of(work: _Work, chip: str | None) -> Iterator[tuple[str, str]]:
             names[why(metric)].append((PRECISIONS | LEVELS)[key])
         return ((f"{noun} ({', '.join(own)})", reason) for reason, own in names.items())
 
-    precisions = [key for key in PRECISIONS if key != "tensor" and _chip_has(chip, key)]
+    precisions = [key for key in PRECISIONS if key != "tensor" and chip_has(chip, key)]
     if kernel.method == "sampling":
         precisions = [key for key in precisions if not key.startswith("tensor")] + ["tensor"]
     unmeasured = {key: _amount_metric(key) for key in precisions if key not in work.amounts}

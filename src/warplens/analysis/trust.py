@@ -9,7 +9,7 @@ from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import format_exact
 
 SHORTEST_TRUSTED_NS = 10_000
-_ROUNDING = 1.0005
+ROUNDING = 1.0005
 # Added to durations before they are compared, because a cold cache alone costs up to about 8 us.
 CACHE_EFFECT_NS = 25_000
 DIFFERENT_WORK_RATIO = 1.3
@@ -67,7 +67,7 @@ def checked(name: str, measurement: Measurement, kernel: Kernel) -> Measurement:
     if value is None or measurement.suspect:
         return measurement
     most = _most(name, measurement.unit)
-    if most is not None and value - (measurement.error or 0) > most * _ROUNDING:
+    if most is not None and value - (measurement.error or 0) > most * ROUNDING:
         cause = (
             "the kernel takes under 10 us"
             if is_short(kernel)

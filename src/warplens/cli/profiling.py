@@ -14,7 +14,7 @@ from warplens.record.options import Options
 
 if TYPE_CHECKING:
     from warplens.model.profile import Profile
-    from warplens.record.run import Recording, Started
+    from warplens.record.run import Recording
 
 # Beyond this, reading every rank would keep a large allocation waiting.
 _MOST_RANKS_SUMMARISED = 512
@@ -27,7 +27,6 @@ def profile_and_print(
     options: Options,
     output: Path | None,
     force: bool,
-    started: "Started | None" = None,
 ) -> int:
     """Returns the program's exit status."""
     from warplens.record.launchers import find_member
@@ -40,8 +39,7 @@ def profile_and_print(
         output or Path(_stem(command) + SUFFIX),
         force,
         functools.partial(_progress, member),
-        started,
-        member,
+        member=member,
         numbered=output is None and not force,
     )
     # Standard error may be a log on a full disk, or a terminal that has hung up.
@@ -67,6 +65,7 @@ def _print_outcome(run: "Recording", profile: "Profile") -> None:
     from warplens.model.endings import elect
     from warplens.opening import open_profile
     from warplens.report import terminal
+    from warplens.report.console import make_console, safe
 
     member, folder = run.claim.member, run.claim.folder
     report = f"warplens report {shlex.quote(str(folder))}"
@@ -82,13 +81,13 @@ def _print_outcome(run: "Recording", profile: "Profile") -> None:
             _tell(f"all {member.size:,} ranks have ended. See: {report}")
             return
         profile = open_profile([folder], merged=True)
-    console = terminal.make_console(stderr=True)
+    console = make_console(stderr=True)
     # In one write, so that other ranks' output cannot cut into it.
     with console:
         console.print()
         terminal.print_summary(console, profile)
         ending = f"{'' if failures else 'Saved. '}To read it again: {report}"
-        console.print(terminal.safe(ending, "dim"), soft_wrap=True)
+        console.print(safe(ending, "dim"), soft_wrap=True)
 
 
 def _stem(command: list[str]) -> str:

@@ -1,6 +1,5 @@
 """`warplens report`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -75,15 +74,13 @@ def report(
     if as_json:
         from warplens.report.as_json import to_json
 
-        text = to_json(profile, with_instructions=source)
-        if by:
-            text = json.dumps(json.loads(text) | groups_document(profile, By(by)), indent=1)
-        print(text)
+        print(to_json(profile, source, groups_document(profile, By(by)) if by else None))
         return
 
     from warplens.report import terminal
+    from warplens.report.console import make_console
 
-    console = terminal.make_console()
+    console = make_console()
     if by:
         print_groups(console, profile, By(by), every_kernel)
     elif source:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from warplens.analysis.occupancy import WARP
+from warplens.model.copies import COPY_KINDS
 from warplens.model.profile import Device
 
 # Only the compute capabilities that one chip has to itself.
@@ -14,9 +16,7 @@ _CHIPS = {
     (9, 0): "GH100",
     (10, 0): "GB100",
 }
-_WARP = 32
 _RESERVED_SHARED_BYTES = 1024
-_DIRECTIONS = {"H": "host", "D": "device", "A": "device", "P": "peer"}
 # By CUpti_ActivityMemcpyKind.
 _CUPTI_COPIES = dict(
     enumerate(["HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"], 1)
@@ -29,7 +29,7 @@ def nvidia_device(
     """`given` has our attribute names, with `warps_per_sm` for `threads_per_sm` if need be."""
     known = {k: int(v) for k, v in given.items() if isinstance(v, int | float) and v >= 0}
     if "warps_per_sm" in known:
-        known["threads_per_sm"] = _WARP * known.pop("warps_per_sm")
+        known["threads_per_sm"] = WARP * known.pop("warps_per_sm")
     capability = known.get("major", 0), known.get("minor", 0)
     if capability[0] >= 8:
         known.setdefault("reserved_shared_bytes_per_block", _RESERVED_SHARED_BYTES)
@@ -42,11 +42,11 @@ def transfer_kind(label: str) -> str:
     """From a label such as "[CUDA memcpy HtoD]" or "Memset (Device)"."""
     if "memset" in label.lower():
         return "memset"
-    for code in _CUPTI_COPIES.values():
+    for number, code in _CUPTI_COPIES.items():
         if code in label:
-            return f"{_DIRECTIONS[code[0]]}-to-{_DIRECTIONS[code[-1]]}"
+            return COPY_KINDS[number]
     return "other"
 
 
 def cupti_transfer_kind(number: int) -> str:
-    return transfer_kind(_CUPTI_COPIES.get(number, ""))
+    return COPY_KINDS.get(number, "other")

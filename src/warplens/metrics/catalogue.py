@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from warplens.metrics.definitions import Metric, UnknownName, definitions, nearest
+from warplens.metrics.definitions import UnknownName, definitions, lacks, nearest
 from warplens.metrics.nvidia_names import split_name
 from warplens.metrics.request import counters_of
 from warplens.model.patterns import compile_pattern
@@ -21,11 +21,6 @@ _TITLES = {
 class Group:
     title: str
     descriptions: dict[str, str]
-
-
-def lacks(metric: Metric, chip_name: str | None) -> bool:
-    """Whether the data files say that the chip cannot give it. This needs no host library."""
-    return bool(metric.lacking and chip_name and re.match(metric.lacking, chip_name, re.IGNORECASE))
 
 
 def our_groups(chip_name: str | None, chip: Chip | None) -> list[Group]:

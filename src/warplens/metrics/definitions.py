@@ -119,3 +119,8 @@ def definitions() -> Definitions:
     from warplens.metrics.loading import load_definitions
 
     return load_definitions()
+
+
+def lacks(metric: Metric, chip_name: str | None) -> bool:
+    """Whether the data files say that the chip cannot give it. This needs no host library."""
+    return bool(metric.lacking and chip_name and re.match(metric.lacking, chip_name, re.IGNORECASE))

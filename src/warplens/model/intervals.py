@@ -3,26 +3,35 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Spans = tuple[NDArray[np.int64], NDArray[np.int64]]
+Integers = NDArray[np.int64]
+Spans = tuple[Integers, Integers]
 """Starts and ends."""
 
 
-def union(start: NDArray[np.int64], end: NDArray[np.int64]) -> Spans:
-    """The same times, in order and with no overlap. Some of the spans may be empty."""
+def union(start: Integers, end: Integers) -> Spans:
+    """The stretches in which any span is open, in order."""
+    if not len(start):
+        return start, end
     order = np.argsort(start, kind="stable")
     start, reach = start[order], np.maximum.accumulate(end[order])
-    return np.maximum(start, np.append(start[:1], reach[:-1])), reach
+    breaks = start[1:] > reach[:-1]
+    return start[np.append(True, breaks)], reach[np.append(breaks, True)]
 
 
-def covered_ns(start: NDArray[np.int64], end: NDArray[np.int64]) -> int:
+def covered(stretches: Spans, start: Integers, end: Integers) -> Integers:
+    """How much of each span lies in the stretches, which are in order and do not overlap."""
+    opens, closes = stretches
+    if not len(opens):
+        return np.zeros(len(start), np.int64)
+    sums = np.cumsum(closes - opens)
+
+    def until(times: Integers) -> Integers:
+        last = np.maximum(np.searchsorted(opens, times, "right") - 1, 0)
+        return np.asarray(sums[last] - closes[last] + np.clip(times, opens[last], closes[last]))
+
+    return until(end) - until(start)
+
+
+def covered_ns(start: Integers, end: Integers) -> int:
     start, end = union(start, end)
     return int((end - start).sum())
-
-
-def covered_before(spans: Spans, times: NDArray[np.int64]) -> NDArray[np.int64]:
-    """For each time, how much of all that came before it the spans cover."""
-    start, end = union(*spans)
-    begun = np.searchsorted(start, times)
-    whole, beyond = np.append(0, np.cumsum(end - start)), np.append(0, end)[begun] - times
-    covered: NDArray[np.int64] = whole[begun] - np.where(begun, beyond.clip(0), 0)
-    return covered

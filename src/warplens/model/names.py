@@ -4,6 +4,7 @@ import functools
 import re
 
 _ANONYMOUS = "(anonymous namespace)::"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _OPENING, _CLOSING = "<({[", ">)}]"
 _OPERATOR = re.compile(r"operator(?:<<|>>|<=|>=|->|<|>)")
 _COLLECTIVE = re.compile(
@@ -77,3 +78,8 @@ _FILLER = re.compile(
 
 def _elide(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 2] + ".."
+
+
+def plain(text: str) -> str:
+    """Text from a profiled program, which must not drive the terminal or start a line."""
+    return _CONTROL.sub("?", text)

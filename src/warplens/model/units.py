@@ -50,3 +50,7 @@ def format_exact(value: float, unit: str = "") -> str:
 def count_of(count: int, noun: str) -> str:
     plural = "es" if noun.endswith(("ch", "ss")) else "s"
     return f"{count:,} {noun}{plural if count != 1 else ''}"
+
+
+def time_text(ns: float | None) -> str:
+    return "-" if ns is None else format_time(ns)

@@ -41,12 +41,8 @@ def _write(profile: Profile, folder: Path) -> None:
     for process in profile.processes:
         names = [name for name in TIMELINES if (name, process.id) in profile._tables]
         tables = {name: timeline(profile, name, process.id) for name in names}
-        columns = {
-            name: dict(zip(table.column_names, table.columns, strict=True))
-            for name, table in tables.items()
-        }
         kernels = [kernel for kernel in profile.kernels if kernel.process == process.id]
-        store.write_process(folder, process, kernels, columns)
+        store.write_process(folder, process, kernels, tables)
     # Opening the folder adds these again.
     derived = store.assemble(Profile(command=[]), [(p, []) for p in profile.processes]).warnings
     store.finish(folder, profile, [w for w in profile.warnings if w not in derived])

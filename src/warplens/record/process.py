@@ -9,6 +9,7 @@ import numpy as np
 
 from warplens.analysis import analyse
 from warplens.analysis.idle import idle_ns, steady_spans
+from warplens.model.copies import COPY_KINDS
 from warplens.model.intervals import covered_ns
 from warplens.model.profile import Device, Kernel, Process, Transfers, Warning
 from warplens.nvidia.installs import dotted
@@ -28,15 +29,7 @@ Result = tuple[Process, list[Kernel], dict[str, Any]]
 # Processes on one kind of chip share an evaluator, which serves one thread at a time.
 _HOST_LIBRARY = threading.Lock()
 
-# By CUpti_ActivityMemcpyKind; arrays count as device memory.
-_TRANSFER_KINDS = {
-    **dict.fromkeys((1, 3), "host-to-device"),
-    **dict.fromkeys((2, 4), "device-to-host"),
-    **dict.fromkeys((5, 6, 7, 8), "device-to-device"),
-    9: "host-to-host",
-    10: "peer-to-peer",
-    100: "memset",
-}
+_TRANSFER_KINDS = COPY_KINDS | {100: "memset"}
 
 
 class ProcessRecords:

@@ -86,10 +86,9 @@ def record(
     output: Path,
     overwrite: bool,
     progress: Callable[[str], None],
-    started: Started | None = None,
 ) -> Profile:
     """Profile a command into a folder of its own, whatever launcher started this process."""
-    return record_share(command, options, output, overwrite, progress, started)[1]
+    return record_share(command, options, output, overwrite, progress)[1]
 
 
 def record_share(

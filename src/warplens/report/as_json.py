@@ -31,7 +31,9 @@ def _kernel(kernel: Kernel, lines: object) -> dict[str, Any]:
     return vars(kernel) | ({} if lines is None else {"lines": lines})
 
 
-def to_json(profile: Profile, with_instructions: bool = False) -> str:
+def to_json(
+    profile: Profile, with_instructions: bool = False, more: dict[str, Any] | None = None
+) -> str:
     lines = lines_by_kernel(profile, with_instructions)
     document = {
         "format": FORMAT,
@@ -46,7 +48,7 @@ def to_json(profile: Profile, with_instructions: bool = False) -> str:
     }
     small = sum(len(kernel.metrics) for kernel in profile.kernels) <= _MOST_INDENTED_VALUES
     return json.dumps(
-        document,
+        document | (more or {}),
         indent=1 if small else None,
         default=_fields,
         allow_nan=False,

@@ -1,13 +1,15 @@
 """Writing to a terminal: at most 100 columns, and plain when piped."""
 
-import re
+import io
+from collections.abc import Callable
 
 from rich.console import Console
 from rich.text import Text
 
+from warplens.model.names import plain
+
 WIDTH = 100
 _NARROWEST = 80
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def make_console(stderr: bool = False) -> Console:
@@ -18,7 +20,7 @@ def make_console(stderr: bool = False) -> Console:
 
 def safe(text: str, style: str = "") -> Text:
     """Text from a profiled program, which must not be able to drive the terminal."""
-    return Text(_CONTROL.sub("?", text), style)
+    return Text(plain(text), style)
 
 
 def paragraph(console: Console, lead: str, text: str, style: str = "") -> None:
@@ -26,3 +28,18 @@ def paragraph(console: Console, lead: str, text: str, style: str = "") -> None:
     for number, line in enumerate(safe(text).wrap(console, console.width - len(lead))):
         line.rstrip()
         console.print(Text(lead if number == 0 else " " * len(lead), style), line, sep="")
+
+
+def as_text(show: Callable[[Console], None]) -> str:
+    text = io.StringIO()
+    console = Console(
+        file=text,
+        width=WIDTH,
+        color_system=None,
+        force_jupyter=False,
+        markup=False,
+        highlight=False,
+        emoji=False,
+    )
+    show(console)
+    return text.getvalue()

@@ -11,7 +11,7 @@ from warplens.analysis.compare import DOUBTS, Change, Comparison, relative_chang
 from warplens.analysis.gates import Gate, skipped_notes
 from warplens.analysis.matching import Pool
 from warplens.model.profile import Kernel, Profile
-from warplens.model.units import count_of, format_exact, format_time, format_value
+from warplens.model.units import count_of, format_exact, format_time, format_value, time_text
 from warplens.report.columns import aligned
 from warplens.report.console import paragraph, safe
 from warplens.report.terminal import TOP_KERNELS, kernel_labels
@@ -27,10 +27,6 @@ def _percent(change: float | None) -> str:
     return "-" if change is None else "from 0" if math.isinf(change) else f"{change:+,.1%}"
 
 
-def _time(pool: Pool) -> str:
-    return "-" if pool.mean_ns is None else format_time(pool.mean_ns)
-
-
 def _step(before: float, after: float, unit: str) -> str:
     old, new = format_value(before, unit), format_value(after, unit)
     # Counts that differ must not look alike. Times always differ a little.
@@ -42,7 +38,7 @@ def _step(before: float, after: float, unit: str) -> str:
 
 
 def _cells(change: Change) -> list[str]:
-    times = _time(change.before), _time(change.after)
+    times = time_text(change.before.mean_ns), time_text(change.after.mean_ns)
     return [change.verdict, *times, _percent(change.time_change), _percent(change.cycles_change)]
 
 

@@ -1,7 +1,6 @@
 """What a Profile and a comparison of variants show in Python: text, and tables for Jupyter."""
 
-import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +10,10 @@ from warplens.analysis.totals import total
 from warplens.analysis.variants import Variant
 from warplens.model.names import shorten
 from warplens.model.profile import Finding, Kernel, Measurement, Profile, Warning
-from warplens.model.units import count_of, format_time, format_value
+from warplens.model.units import count_of, format_value, time_text
 from warplens.report import terminal
 from warplens.report.columns import aligned
+from warplens.report.console import as_text, paragraph, safe
 
 _MOST_KERNELS, _MOST_NAMED_METRICS, _NAME_WIDTH = 30, 8, 60
 _LOADS = {"SM": "sm_pct", "Memory": "memory_pct", "DRAM": "dram_pct"}
@@ -35,7 +35,7 @@ class _Row:
 
 
 def profile_text(profile: Profile) -> str:
-    return _captured(lambda console: terminal.print_summary(console, profile))
+    return as_text(lambda console: terminal.print_summary(console, profile)).rstrip()
 
 
 def profile_html(profile: Profile) -> str:
@@ -50,7 +50,7 @@ def profile_html(profile: Profile) -> str:
             "Kernel": _Cell(label, kernel.signature),
             "Time": _Cell(share),
             "Launches": _Cell(f"{kernel.launches:,}"),
-            "Mean": _time(kernel.mean_ns),
+            "Mean": _Cell(time_text(kernel.mean_ns)),
             **{heading: _value(kernel.metrics.get(name)) for heading, name in columns.items()},
             "Bound": _Cell(kernel.bound or "-"),
         }
@@ -68,7 +68,7 @@ def variants_text(
 ) -> str:
     rows = _variant_rows(variants, metrics)
     headings = list(rows[0].cells)
-    cells = [[terminal.safe(cell.text).plain for cell in row.cells.values()] for row in rows]
+    cells = [[safe(cell.text).plain for cell in row.cells.values()] for row in rows]
     left = {index for index, heading in enumerate(headings) if heading in _WORDS}
     heading, *lines = aligned([headings, *cells], left)
 
@@ -77,13 +77,13 @@ def variants_text(
         for row, line in zip(rows, lines, strict=True):
             console.print(line.rstrip(), soft_wrap=True)
             for detail in row.details:
-                terminal.paragraph(console, "    ", detail)
+                paragraph(console, "    ", detail)
         for note in _notes(rows, metrics):
-            terminal.paragraph(console, "", note)
+            paragraph(console, "", note)
         for warning in warnings:
-            terminal.paragraph(console, "! ", warning.message)
+            paragraph(console, "! ", warning.message)
 
-    return _captured(show)
+    return as_text(show).rstrip()
 
 
 def variants_html(
@@ -102,7 +102,7 @@ def _variant_rows(variants: Sequence[Variant], metrics: Sequence[str]) -> list[_
         longest = next(iter(profile.kernels), None)
         cells = {
             "Variant": _Cell(str(variant.name)),
-            "Time": _time(variant.time_ns),
+            "Time": _Cell(time_text(variant.time_ns)),
             "Speed-up": _Cell(f"{variant.speedup:.2f}x" if variant.speedup else "-"),
             "Verdict": _Cell(variant.verdict or "baseline"),
             "Launches": _Cell(f"{launches:,}"),
@@ -148,10 +148,6 @@ def _notes(rows: Sequence[_Row], named: Sequence[str]) -> list[str]:
     return notes
 
 
-def _time(ns: float | None) -> _Cell:
-    return _Cell("-" if ns is None else format_time(ns))
-
-
 def _number(value: float, unit: str) -> str:
     """The name of a count already says what it counts."""
     return format_value(value, "" if unit in ("sector", "instruction", "wavefront") else unit)
@@ -173,21 +169,6 @@ def _value(measurement: Measurement | None) -> _Cell:
 def _finding(finding: Finding) -> str:
     place = f" at {finding.location}" if finding.location else ""
     return f"{finding.id}{place}, up to {finding.speedup:.1f}x. {finding.message}"
-
-
-def _captured(show: Callable[[Console], None]) -> str:
-    text = io.StringIO()
-    console = Console(
-        file=text,
-        width=terminal.WIDTH,
-        color_system=None,
-        force_jupyter=False,
-        markup=False,
-        highlight=False,
-        emoji=False,
-    )
-    show(console)
-    return text.getvalue().rstrip()
 
 
 def _html(

@@ -13,7 +13,7 @@ from warplens.analysis.group_keys import By
 from warplens.analysis.groups import Group, Sum, group_by, whole, why_absent
 from warplens.analysis.range_samples import RangeSamples, range_samples
 from warplens.analysis.roofline import PRECISIONS
-from warplens.model.profile import Measurement, Profile
+from warplens.model.profile import Profile
 from warplens.model.units import count_of, format_time, format_value
 from warplens.report.columns import aligned
 from warplens.report.console import paragraph, safe
@@ -31,21 +31,15 @@ def _gather(profile: Profile, by: By, fold: bool = False) -> tuple[list[Group], 
 
 def groups_document(profile: Profile, by: By) -> dict[str, Any]:
     """What `--by` adds to the JSON. docs/operators.md describes the fields."""
-    groups, sampled = _gather(profile, by)
-    document = {
+    groups, _ = _gather(profile, by)
+    return {
         "by": by.value,
         "total": _group_fields(whole(profile)),
         "groups": list(map(_group_fields, groups)),
     }
-    if sampled:
-        document["range_samples"] = [
-            vars(own) | {"metrics": {name: _given(m) for name, m in own.metrics.items()}}
-            for own in sampled
-        ]
-    return document
 
 
-def _given(value: Sum | Measurement) -> dict[str, Any]:
+def _given(value: Sum) -> dict[str, Any]:
     return {k: v for k, v in dataclasses.asdict(value).items() if v is not None or k == "value"}
 
 

@@ -11,7 +11,7 @@ from warplens.analysis.merging import Merged
 from warplens.metrics.definitions import Section, definitions
 from warplens.model.names import shorten
 from warplens.model.profile import Dimensions, Finding, Kernel, Measurement, Profile
-from warplens.model.units import count_of, format_exact, format_time, format_value
+from warplens.model.units import count_of, format_exact, format_value, time_text
 from warplens.report import ranks_text
 from warplens.report.console import paragraph, safe
 from warplens.report.locations import from_here
@@ -19,10 +19,6 @@ from warplens.report.locations import from_here
 
 def dimensions_text(dimensions: Dimensions) -> str:
     return "x".join(map(str, dimensions)).removesuffix("x1").removesuffix("x1")
-
-
-def time_text(ns: float | None) -> str:
-    return "-" if ns is None else format_time(ns)
 
 
 def bound_text(kernel: Kernel, if_sampled: str) -> str:

@@ -3,7 +3,8 @@
 from warplens.analysis.merging import Merged, rank_names
 from warplens.model.names import shorten
 from warplens.model.profile import Profile, Rank
-from warplens.model.units import count_of, format_time
+from warplens.model.units import count_of, format_time, time_text
+from warplens.report.columns import aligned
 
 MOST_RANKS = 8
 _HOST_WIDTH = 24
@@ -31,17 +32,14 @@ def rank_table(profile: Profile, ranks: list[Rank]) -> list[str]:
         times["Late by"] = [rank.late_ns for rank in ranks]
     for heading, values in times.items():
         if any(ns is not None for ns in values):
-            columns[heading] = ["-" if ns is None else format_time(ns) for ns in values]
+            columns[heading] = list(map(time_text, values))
     notes = ["Host"]
     for rank in ranks:
         marks = ["straggler"] * bool(rank.straggler)
         marks += ["incomplete"] * (not all(processes[id].complete for id in rank.processes))
         notes.append(shorten(rank.host, _HOST_WIDTH) + f" ({', '.join(marks)})" * bool(marks))
-    padded = [
-        [cell.rjust(max(map(len, [heading, *cells]))) for cell in [heading, *cells]]
-        for heading, cells in columns.items()
-    ]
-    return ["  ".join(row).rstrip() for row in zip(*padded, notes, strict=True)]
+    lines = aligned([list(columns), *zip(*columns.values(), strict=True)])
+    return [f"{line}  {note}".rstrip() for line, note in zip(lines, notes, strict=True)]
 
 
 def across_ranks(profile: Profile, kernel: Merged) -> str:

@@ -21,6 +21,7 @@ from warplens.model.profile import Kernel, Profile
 from warplens.model.tables import timeline
 from warplens.model.units import count_of, format_exact, format_time
 from warplens.report.console import paragraph, safe
+from warplens.report.kernel_text import place_text
 from warplens.report.locations import from_here
 from warplens.report.terminal import TOP_KERNELS
 
@@ -39,7 +40,6 @@ def require_source_lines(profile: Profile) -> None:
 
 def print_source(console: Console, profile: Profile, every_line: bool, everything: bool) -> None:
     """The hottest lines of the first kernels. `everything` is all kernels, lines and SASS."""
-    require_source_lines(profile)
     listings = all_source_lines(profile)
     shown = []
     for kernel, lines in itertools.islice(listings, None if everything else TOP_KERNELS):
@@ -68,7 +68,7 @@ def _print_kernel(
     taken = count_of(samples, "sample") if samples else "no samples"
     paragraph(console, "  ", f"{count_of(kernel.launches, 'launch')}{time}, {taken}{doubt}")
     for finding in kernel.findings:
-        place = f" at {from_here(finding.location)}" if finding.location else ""
+        place = place_text(finding)
         console.print(safe(f"  {finding.id}, up to {finding.speedup:.1f}x{place}", "green"))
     full = threads_in_warp(kernel)
     chosen = lines if every_line else _hottest(lines, kernel)

@@ -8,12 +8,13 @@ from rich.console import Console
 from rich.text import Text
 
 from warplens.analysis.merging import Merged, rank_names, with_merged_kernels
+from warplens.analysis.origin import gpu_names
 from warplens.metrics.definitions import Section
 from warplens.model.names import is_collective, shorten
 from warplens.model.profile import Kernel, Measurement, Profile
-from warplens.model.units import count_of, format_time, format_value
+from warplens.model.units import count_of, format_time, format_value, time_text
 from warplens.report import ranks_text
-from warplens.report.console import WIDTH, make_console, paragraph, safe
+from warplens.report.console import paragraph, safe
 from warplens.report.kernel_text import (
     bound_text,
     dimensions_text,
@@ -22,19 +23,7 @@ from warplens.report.kernel_text import (
     print_heading,
     print_metrics,
     print_section,
-    time_text,
 )
-
-__all__ = [
-    "TOP_KERNELS",
-    "WIDTH",
-    "kernel_labels",
-    "make_console",
-    "paragraph",
-    "print_details",
-    "print_summary",
-    "safe",
-]
 
 TOP_KERNELS = 15
 _MOST_REQUESTED_LINES = 200
@@ -86,10 +75,7 @@ def print_details(
 
 
 def _headline(profile: Profile) -> str:
-    used = {(kernel.process, kernel.device) for kernel in profile.kernels}
-    gpus = dict.fromkeys(
-        d.name for p in profile.processes for d in p.devices if (p.id, d.index) in used
-    )
+    gpus = gpu_names(profile)
     parts = [count_of(sum(kernel.launches for kernel in profile.kernels), "launch")]
     if total := sum(kernel.total_ns or 0 for kernel in profile.kernels):
         parts.append(f"{format_time(total)} in kernels")

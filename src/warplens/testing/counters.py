@@ -93,9 +93,9 @@ class Counters:
             pytest.fail("\n".join([*faults, f"{advice} {self._baselines.path}"]))
 
     def _gpu(self) -> str:
-        used = {(kernel.process, kernel.device) for kernel in self.profile.kernels}
-        devices = (d for p in self.profile.processes for d in p.devices if (p.id, d.index) in used)
-        return " and ".join(sorted({device.name for device in devices}))
+        from warplens.analysis.origin import gpu_names
+
+        return " and ".join(sorted(gpu_names(self.profile)))
 
 
 class Meter:

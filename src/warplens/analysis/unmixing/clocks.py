@@ -6,10 +6,10 @@ the offset along with the counts would mistake work that comes early in its kern
 
 import numpy as np
 
-from warplens.analysis.spans import Spans, covered, union
 from warplens.analysis.unmixing.sharing import SM_ACTIVE
 from warplens.analysis.unmixing.terms import Terms
 from warplens.analysis.unmixing.work import Integers
+from warplens.model.intervals import Spans, covered, union
 from warplens.model.samples import Samples
 
 # What samples can show at best, and what is assumed where they show nothing.

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from warplens.analysis.spans import Spans, covered, overlaps, union
+from warplens.analysis.spans import overlaps
 from warplens.analysis.unmixing.terms import Terms
 from warplens.analysis.unmixing.work import Integers, Reals
+from warplens.model.intervals import Spans, covered, union
 
 _MOST_PIECES, _MOST_PIECES_OF_A_CASE = 2400, 8
 _SHORTEST_PIECE_NS = 1500

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from warplens.analysis.spans import covered, union
 from warplens.analysis.unmixing.terms import Terms
+from warplens.model.intervals import covered, union
 from warplens.model.profile import Warning
 from warplens.model.samples import Samples
 from warplens.model.units import format_time

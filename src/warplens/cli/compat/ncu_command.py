@@ -11,9 +11,10 @@ from warplens.cli.compat import ncu_sections
 from warplens.cli.compat.flags import Given, refusal
 from warplens.cli.compat.ncu_flags import COMMAND_LINE, NcuFilters, filters_of
 from warplens.cli.compat.ncu_sections import FACTS, SECTIONS, SETS, Section
-from warplens.cli.compat.session import log_stream, note, open_report, plain, profile_folder
+from warplens.cli.compat.session import log_stream, note, open_report, profile_folder
 from warplens.errors import WarplensError
 from warplens.metrics.request import split_list
+from warplens.model.names import plain
 from warplens.model.profile import Profile
 from warplens.record.options import Options, ReplayMode
 

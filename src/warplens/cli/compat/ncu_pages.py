@@ -13,7 +13,7 @@ from typing import NamedTuple, TextIO
 from warplens.cli.compat.ncu_flags import shown_name
 from warplens.cli.compat.ncu_rows import Part, Remark
 from warplens.cli.compat.results import Result
-from warplens.cli.compat.session import plain
+from warplens.model.names import plain
 from warplens.model.profile import Dimensions
 
 Page = Iterable[tuple[Result, list[Part]]]

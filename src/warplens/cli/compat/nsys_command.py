@@ -137,8 +137,9 @@ def run_nsys(arguments: Sequence[str]) -> int:
     profile.warnings = [replace(w, message=_in_its_flags(w.message)) for w in profile.warnings]
 
     from warplens.report import terminal
+    from warplens.report.console import make_console
 
-    terminal.print_summary(terminal.make_console(stderr=True), profile)
+    terminal.print_summary(make_console(stderr=True), profile)
     if given.is_on("--stats"):
         from warplens.cli.compat.nsys_stats import print_stats
 

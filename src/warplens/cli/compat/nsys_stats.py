@@ -7,7 +7,7 @@ import numpy as np
 
 from warplens.cli.compat.activities import Activity, activities
 from warplens.cli.compat.ncu_flags import shown_name
-from warplens.cli.compat.session import plain
+from warplens.model.names import plain
 from warplens.model.profile import Profile
 
 _SPREAD = ("Avg", "Med", "Min", "Max", "StdDev")

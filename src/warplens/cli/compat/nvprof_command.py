@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TextIO
 
 from warplens.cli.compat.flags import SWITCH, CommandLine, Flag, Given, refusal
-from warplens.cli.compat.session import log_stream, note, open_report, plain, profile_folder
+from warplens.cli.compat.session import log_stream, note, open_report, profile_folder
 from warplens.errors import WarplensError
 from warplens.metrics.definitions import definitions
 from warplens.metrics.request import Request, split_list
+from warplens.model.names import plain
 from warplens.model.patterns import REGEX, compile_pattern
 from warplens.model.profile import Profile
 from warplens.record.options import Filters, Options, ReplayMode
@@ -171,7 +172,7 @@ def _kernel_paths(given: Given) -> tuple[tuple[str, ...], re.Pattern[str] | None
 
 
 def _query(given: Given, out: TextIO) -> None:
-    from warplens.metrics.catalogue import lacks
+    from warplens.metrics.definitions import lacks
     from warplens.nvidia.machine import query_driver
 
     driver, devices = query_driver(), given.devices("--devices")

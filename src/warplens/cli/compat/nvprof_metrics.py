@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from warplens.cli.compat.nvprof_tables import RATES, Printer, device_label, quoted, unit_for
 from warplens.cli.compat.results import Doubts, Result, results_of
-from warplens.cli.compat.session import plain
 from warplens.metrics.definitions import definitions
+from warplens.model.names import plain
 from warplens.model.profile import Measurement, Profile
 
 _ABSENT = "n/a"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TextIO
 
 from warplens.cli.compat.activities import activities
-from warplens.cli.compat.session import plain
+from warplens.model.names import plain
 from warplens.model.profile import Device, Process, Profile
 from warplens.model.tables import timeline
 

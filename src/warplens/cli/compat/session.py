@@ -13,16 +13,11 @@ from typing import NoReturn, TextIO
 
 from warplens.errors import WarplensError
 from warplens.model.folder import SUFFIX
+from warplens.model.names import plain
 from warplens.model.profile import Profile
 
 _THEIR_SUFFIXES = re.compile(r"\.(ncu-repz?|nsight-cuprof-report|nsys-rep|qdrep|nvvp|nvprof|prof)$")
 _MACRO = re.compile(r"%(q\{[^}]*\}|.?)")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def plain(text: str) -> str:
-    """Text from a profiled program, which must not drive the terminal or start a line."""
-    return _CONTROL.sub("?", text)
 
 
 def note(text: str) -> None:

@@ -8,6 +8,7 @@ from warplens.analysis.compare import Comparison
 from warplens.analysis.gates import Gate
 from warplens.analysis.roofline import rooflines
 from warplens.model.profile import Profile
+from warplens.report.console import as_text
 from warplens.report.destination import writing
 from warplens.report.diff_text import print_diff
 from warplens.report.html.changes import changes_document
@@ -15,7 +16,7 @@ from warplens.report.html.groups import Groupings
 from warplens.report.html.kernels import Listing, kernels_document
 from warplens.report.html.overview import overview_document
 from warplens.report.html.packing import Document, pack_within
-from warplens.report.html.page import as_text, render
+from warplens.report.html.page import render
 from warplens.report.html.privacy import hide_in_warnings, without_variables
 from warplens.report.html.roofline import rooflines_document
 from warplens.report.html.samples import Samples

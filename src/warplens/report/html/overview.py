@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from warplens.analysis.merging import rank_names
-from warplens.analysis.origin import is_imported
+from warplens.analysis.origin import gpu_names, is_imported
 from warplens.model.profile import Finding, Kernel, Process, Profile
 from warplens.report.html.kernels import Listing, by_process
 from warplens.report.html.packing import Document, present
@@ -74,13 +74,11 @@ def overview_document(listing: Listing) -> Document:
     profile, by_bound = listing.profile, dict[str | None, float]()
     for kernel in profile.kernels:
         by_bound[kernel.bound] = by_bound.get(kernel.bound, 0) + (kernel.total_ns or 0)
-    used = {(kernel.process, kernel.device) for kernel in profile.kernels}
-    gpus = [d.name for p in profile.processes for d in p.devices if (p.id, d.index) in used]
     own_kernels, names = by_process(profile), rank_names(profile)
     document = {
         "command": shlex.join(profile.command),
         "exit_status": profile.exit_status,
-        "gpus": list(dict.fromkeys(gpus)),
+        "gpus": gpu_names(profile),
         "imported": any(map(is_imported, profile.processes)),
         "kernel_count": len(listing.ranked),
         "requested": profile.requested,

@@ -3,16 +3,14 @@
 import base64
 import hashlib
 import importlib.metadata
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import jinja2
-from rich.console import Console
 
 from warplens.analysis.bound import SATURATED_PCT
 from warplens.analysis.roofline import LEVELS, PRECISIONS
 from warplens.metrics.definitions import definitions
-from warplens.report.console import WIDTH
 from warplens.report.html.kernels import BOUNDS
 
 _FOLDER = Path(__file__).parent
@@ -24,13 +22,6 @@ def _read(path: Path) -> str:
 
 def _all(pattern: str) -> str:
     return "\n".join(map(_read, sorted(_FOLDER.glob(pattern))))
-
-
-def as_text(print_to: Callable[[Console], None]) -> str:
-    console = Console(width=WIDTH, color_system=None, markup=False, highlight=False, emoji=False)
-    with console.capture() as captured:
-        print_to(console)
-    return captured.get()
 
 
 def render(title: str, parts: Mapping[str, str], summary: str) -> bytes:

@@ -73,13 +73,6 @@ function comparedMetricsCard(metrics) {
   const rank = (row) => (row.isCause ? 0 : 1 + 2 * !row.sides[0].ours + !row.move.value);
   const all = [...metrics].sort((a, b) => rank(a) - rank(b));
   const columns = [
-    {
-      key: "name",
-      title: "Metric",
-      text: true,
-      value: (row) => row.name,
-      cell: (row) => h("code.metric", row.name),
-    },
     ...SIDES.map((title, side) =>
       figureColumn(title.toLowerCase(), title, (row) => row.sides[side]),
     ),
@@ -96,24 +89,16 @@ function comparedMetricsCard(metrics) {
         ),
     },
   ];
-  const table = dataTable(columns, all, {
-    pageRows: 20,
-    rowClass: (row) => (row.isCause ? "marked" : ""),
-  });
-  const search = searchBox("Search metrics", "", (query) => {
-    const matches = matcher(query);
-    table.show(all.filter((row) => matches(row.name)));
-  });
-  return card("Every metric", h(".toolbar", search), table);
+  const rowClass = (row) => (row.isCause ? "marked" : "");
+  return card(
+    "Every metric",
+    metricTable(columns, all, (row) => row.name, rowClass),
+  );
 }
 
 function changeView(_, parameters, index) {
   const change = report.diff.changes[Number(index)];
-  if (!change)
-    return card(
-      "No such kernel",
-      emptyState("This report does not hold the kernel that the link names."),
-    );
+  if (!change) return noSuchKernel();
   const figures = changeFigures(change);
   const metrics = comparedMetrics(change);
   const { roofline, points = [] } = sideKernel(change, 1)

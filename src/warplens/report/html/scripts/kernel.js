@@ -33,13 +33,16 @@ const BALANCE = [
 ];
 const MOST_RANKED = 8;
 
+function noSuchKernel() {
+  return card(
+    "No such kernel",
+    emptyState("This report does not hold the kernel that the link names."),
+  );
+}
+
 async function kernelView(run, parameters, key) {
   const kernel = run.kernels.find((one) => one.key === key);
-  if (!kernel)
-    return card(
-      "No such kernel",
-      emptyState("This report does not hold the kernel that the link names."),
-    );
+  if (!kernel) return noSuchKernel();
   const source = await loadPart(`source-${run.number}`);
   const lines = sourceCard(kernel, source);
   const findings =
@@ -276,18 +279,28 @@ function doubtText(m) {
     .join(". ");
 }
 
+/** Rows under their `name`, with a box that searches `searchText(row)`. */
+function metricTable(columns, rows, searchText, rowClass) {
+  const name = {
+    key: "name",
+    title: "Metric",
+    text: true,
+    value: (row) => row.name,
+    cell: (row) => h("code.metric", row.name),
+  };
+  const table = dataTable([name, ...columns], rows, { pageRows: 20, rowClass });
+  const search = searchBox("Search metrics", "", (query) => {
+    const matches = matcher(query);
+    table.show(rows.filter((row) => matches(searchText(row))));
+  });
+  return [h(".toolbar", search), table];
+}
+
 function allMetricsCard(kernel) {
   // Those that were asked for by name come first, and then ours, which read more easily.
   const rank = (m) => (kernel.run.requested.includes(m.name) ? 0 : m.ours ? 1 : 2);
   const all = allMetricsOf(kernel).sort((a, b) => rank(a) - rank(b));
   const columns = [
-    {
-      key: "name",
-      title: "Metric",
-      text: true,
-      value: (m) => m.name,
-      cell: (m) => h("code.metric", m.name),
-    },
     { key: "value", title: "Value", value: (m) => m.value, cell: (m) => figure(m, formatNumber) },
     { key: "unit", title: "Unit", text: true, value: (m) => m.unit, cell: (m) => m.unit },
     { key: "source", title: "Origin", text: true, value: (m) => m.source, cell: (m) => m.source },
@@ -298,14 +311,8 @@ function allMetricsCard(kernel) {
       cell: (m) => h(m.suspect ? "span.doubt" : "span.aside", doubtText(m) || m.about.join(" ")),
     },
   ];
-  const table = dataTable(columns, all, { pageRows: 20 });
-  const search = searchBox("Search metrics", "", (query) => {
-    const matches = matcher(query);
-    table.show(all.filter((m) => matches(`${m.name} ${stateOf(m)}`)));
-  });
   return card(
     ["Every metric", h("small", `${fixed(all.length, 0)}, for each launch`)],
-    h(".toolbar", search),
-    table,
+    metricTable(columns, all, (m) => `${m.name} ${stateOf(m)}`),
   );
 }

@@ -106,14 +106,14 @@ function kernelsView(run, parameters) {
     };
     shown = by === "kernel" ? kernelTable(run, options) : groupTable(run, by, options);
     put(holder, shown.content);
-    shown.search?.(matcher(query), query);
+    shown.search?.(matcher(query));
   }
 
   const by = GROUPINGS.some(([key]) => key === parameters.by) ? parameters.by : "kernel";
   group(by);
   const box = searchBox("Search names, verdicts and findings", query, (text) => {
     remember({ q: (query = text) });
-    shown.search?.(matcher(query), query);
+    shown.search?.(matcher(query));
   });
   const grouping = choice("Group by", GROUPINGS, by, (key) => {
     remember({ by: key });

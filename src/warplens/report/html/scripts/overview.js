@@ -129,7 +129,9 @@ function adviceCard(run) {
     : "Nothing stands out in the times. Findings need counters: record with warplens run --set default.";
   return card(
     "Worth changing",
-    run.advice.length ? findingList(run.advice, "the program after start-up", link) : emptyState(nothing),
+    run.advice.length
+      ? findingList(run.advice, "the program after start-up", link)
+      : emptyState(nothing),
   );
 }
 

@@ -101,6 +101,10 @@ function precisionsOf(points) {
   return [...PRECISIONS.keys()].filter((key) => used.has(key));
 }
 
+function levelsOf(points) {
+  return [...LEVELS.keys()].filter((level) => points.some((point) => point.intensities[level]));
+}
+
 function keyEntry(spec, level, text) {
   const shape = svg(spec, { d: levelShape(level, 5), style: "--colour: var(--muted)" });
   return h("span", svg("svg", { viewBox: "-8 -8 16 16", width: 16, height: 16 }, shape), text);
@@ -118,9 +122,7 @@ function rooflineKey(points, levels) {
 }
 
 function smallRoofline(roofline, points) {
-  const levels = [...LEVELS.keys()].filter((level) =>
-    points.some((point) => point.intensities[level]),
-  );
+  const levels = levelsOf(points);
   if (!levels.length) return emptyState(NO_ROOFLINE);
   const unlinked = points.map((point) => ({ ...point, link: null, label: "" }));
   const chart = rooflineChart({
@@ -196,9 +198,7 @@ function rooflineCard(run, roofline, parameters) {
   }));
   const kernels = pointsOf(run, roofline);
   const all = report.diff ? withOrigins(kernels) : [...kernels, ...program];
-  const measured = [...LEVELS.keys()].filter((level) =>
-    all.some((point) => point.intensities[level]),
-  );
+  const measured = levelsOf(all);
   if (!measured.length) return card(title, emptyState(NO_ROOFLINE), noteList(roofline.notes));
   const used = precisionsOf(all.filter((point) => !point.minor));
   const offered = [...PRECISIONS.keys()].filter(
