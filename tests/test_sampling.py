@@ -12,6 +12,9 @@ from conftest import cli
 from warplens.model.tables import timeline
 
 READ = "dram__bytes_read.sum"
+CLASHING = "dram_read_bytes," + ",".join(
+    f"sm__inst_executed_pipe_{pipe}.sum" for pipe in ("fma", "alu", "xu", "lsu", "tex", "uniform")
+)
 # On the fake GPU a kernel reads a byte a nanosecond for each block.
 LOOP = """
     small, large = Kernel("small"), Kernel("large")
@@ -139,11 +142,7 @@ def test_locked_counters_leave_the_timings_and_a_reason(sample):
 
 
 def test_metrics_that_clash_take_turns_when_asked(sample):
-    clashing = "dram_read_bytes," + ",".join(
-        f"sm__inst_executed_pipe_{pipe}.sum"
-        for pipe in ("fma", "alu", "xu", "lsu", "tex", "uniform")
-    )
-    run = sample("--take-turns", "--sample-rate", "2500", metrics=clashing)
+    run = sample("--take-turns", "--sample-rate", "2500", metrics=CLASHING)
     assert "turns" in run.warnings["samples-in-turns"] and "samples-lost" not in run.warnings
     assert run.kernel("large").metrics["dram_read_bytes"].value == pytest.approx(20.5e6, rel=0.03)
     assert len(spans(run)[1]) < 0.7 * run.profile.processes[0].devices[0].attributes["samples"]
@@ -168,8 +167,18 @@ def test_the_sampler_ends_when_warplens_is_killed_and_its_samples_are_recovered(
 
 
 def test_with_nothing_recorded_the_advice_is_to_record_from_the_start(sample):
-    run = sample("--profile-from-start", "off", source='Kernel("early")()')
+    flags = ("--take-turns", "--profile-from-start", "off")
+    run = sample(*flags, source='Kernel("early")()', metrics=CLASHING)
+    assert list(run.warnings) == ["no-cuda-work"]
     assert "cudaProfilerStart" in run.warnings["no-cuda-work"]
+
+
+@pytest.mark.parametrize(
+    "how", [{}, {"metrics": CLASHING}, {"FAKE_FAIL": "cuptiPmSamplingEnable 26"}]
+)
+def test_warnings_about_samples_do_not_hide_that_no_kernel_ran(sample, how):
+    run = sample("--take-turns", source="set_duration_in_data(allocate(), 1)", **how)
+    assert "moved memory" in run.warnings["no-kernels"]
 
 
 def test_a_default_run_says_that_sampling_gets_a_graphs_kernels(profile):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from warplens.model.names import function_name, kernel_name, shorten
-from warplens.model.profile import Kernel, Warning
+from warplens.model.profile import Kernel, Process, Warning
 from warplens.model.units import count_of, format_time
 from warplens.record import diagnosis
 from warplens.record.launch_table import LaunchTable
@@ -19,6 +19,23 @@ from warplens.record.timeline import take
 
 _NAMES_LISTED = 3
 _LAUNCHES_UNDER_WAY = 4
+_HIDING_LAUNCHES = {
+    "collector-error",
+    "filtered",
+    "gpu-fault",
+    "incomplete",
+    "launches-lost",
+    "no-cupti",
+    "profiler-conflict",
+    "records-dropped",
+    "stuck",
+    "time-window",
+}
+
+
+def may_lack_launches(process: Process) -> bool:
+    """If so, a process with no kernels may still have launched some."""
+    return any(warning.id in _HIDING_LAUNCHES for warning in process.warnings)
 
 
 def listing(names: list[str]) -> str:

@@ -16,6 +16,7 @@ from warplens.model.profile import Profile, Warning
 from warplens.nvidia.machine import Driver
 from warplens.record import diagnosis
 from warplens.record.conversation import Conversation, Shared
+from warplens.record.losses import may_lack_launches
 from warplens.record.options import Options
 from warplens.record.outcome import requested_names
 
@@ -45,9 +46,9 @@ def save(claim: Claim, profile: Profile, shared: Shared, conversations: list[Con
             warnings += map(diagnosis.collector_error, outcome.errors)
         elif part := _save_process(claim, profile, shared, conversation, failures):
             parts.append(part)
-    if not failures and not any(kernels or process.warnings for process, kernels in parts):
-        driver = shared.driver.result()
-        warnings.append(_nothing_ran(options, bool(conversations), bool(parts), driver))
+    if not failures and not any(kernels or may_lack_launches(p) for p, kernels in parts):
+        copied = any(process.transfers for process, _ in parts)
+        warnings.append(_nothing_ran(options, bool(conversations), copied, shared.driver.result()))
     profile.requested = requested_names((c.outcome for c in conversations), options)
     ending = Ending(not failures, profile.exit_status, profile.requested, warnings)
     try:

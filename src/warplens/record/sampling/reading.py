@@ -83,7 +83,9 @@ class SampledDevice:
 
     def warnings(self) -> Iterator[Warning]:
         coverage = self.coverage()
-        share = f"{coverage['sampled_ns'] / max(coverage['sampling_span_ns'], 1):.1%} of the time"
+        if not coverage["sampling_span_ns"]:
+            return
+        share = f"{coverage['sampled_ns'] / coverage['sampling_span_ns']:.1%} of the time"
         subject = f"GPU {self.device}"
         bursts, holes = self._bursts(), self._holes()
         too_fast = self._hertz > capacity.most_hertz(self._events)
