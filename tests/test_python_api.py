@@ -137,6 +137,13 @@ def test_times_since_1970_stay_exact_beside_a_missing_one():
     assert int(frame["start_ns"][0]) == start and list(frame["name"]) == ["k", "k"]
 
 
+def test_launches_of_kernels_with_one_name_make_a_data_frame():
+    kernels = [kernel(name=name, id=id) for id, name in enumerate(["add", "mul", "add"])]
+    launches = [{"kernel": id, "start_ns": 0} for id in (2, 1, 0)]
+    frame = profile_of(*kernels, launches=launches).to_pandas("launches")
+    assert list(frame["name"]) == ["add", "mul", "add"] and list(frame["kernel"]) == [2, 1, 0]
+
+
 @pytest.mark.parametrize("table", TABLES)
 def test_every_table_has_its_columns_even_when_empty(table):
     full, empty = warplens.open(KNOWN).to_arrow(table), profile_of().to_pandas(table)

@@ -35,9 +35,9 @@ _SMALL_TABLES = {
 TABLES = (*_SMALL_TABLES, *TIMELINES, "warnings")
 
 
-def _coded(codes: Any, texts: list[str]) -> pa.Array:
-    """Text that repeats, at four bytes a row."""
-    return pa.DictionaryArray.from_arrays(codes, pa.array(texts, _TEXT))
+def _coded(positions: Any, texts: list[str]) -> pa.Array:
+    """Text that repeats, at four bytes a row. pandas refuses a dictionary with duplicates."""
+    return pa.array(texts, _TEXT).dictionary_encode().take(positions)
 
 
 def _process_table(name: str, profile: Profile, process: Process) -> pa.Table:
