@@ -139,6 +139,20 @@ void detach() {
   in_use = false;
 }
 
+// In nvidia-smi's form, without its prefix.
+std::string uuid_of(CUdevice device) {
+  CUuuid uuid;
+  CALL(cuDeviceGetUuid_v2, &uuid, device);
+  std::string text;
+  for (size_t i = 0; i < sizeof uuid; ++i) {
+    char digits[3];
+    std::snprintf(digits, sizeof digits, "%02x", static_cast<uint8_t>(uuid.bytes[i]));
+    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += digits;
+  }
+  return text;
+}
+
 }  // namespace
 
 // A recording that was attached ends when its block does.
@@ -148,14 +162,9 @@ void run_first_at_exit() {
 
 void wait_for_sampler() {
   CUdevice device;
-  CUuuid uuid;
   CALL(cuCtxGetDevice, &device);
-  CALL(cuDeviceGetUuid_v2, &uuid, device);
-  char digits[2 * sizeof uuid + 1];
-  for (size_t i = 0; i < sizeof uuid; ++i)
-    std::snprintf(digits + 2 * i, 3, "%02x", static_cast<uint8_t>(uuid.bytes[i]));
   uint64_t since = timestamp();
-  supervisor::ask(Json("uses").add("device", device).add("uuid", digits));
+  supervisor::ask(Json("uses").add("device", device).add("uuid", uuid_of(device)));
   spool::append(spool::kPauses, PauseRecord{since, timestamp()});
 }
 
@@ -166,7 +175,7 @@ void describe_devices() {
     char name[256] = {};
     CALL(cuDeviceGetName, name, sizeof name - 1, device);
     Json json("device");
-    json.add("index", device).add("name", name);
+    json.add("index", device).add("name", name).add("uuid", uuid_of(device));
     const std::pair<const char*, CUdevice_attribute> attributes[] = {
         {"major", CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
         {"minor", CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},

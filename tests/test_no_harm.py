@@ -73,13 +73,10 @@ def test_a_capture_is_left_alone_and_its_graph_is_traced(profile, mode):
     assert complete(run.kernel("eager"))
 
 
-def test_a_collective_is_never_counted(profile):
-    run = profile(
-        "k = Kernel('ncclDevKernel_AllReduce_Sum_f32')\nfor _ in range(20): k()",
-        "--replay",
-        "kernel",
-    )
-    assert "ncclDevKernel_AllReduce" in run.warnings["collective"]
+@pytest.mark.parametrize("name", ["ncclDevKernel_AllReduce_Sum_f32", "oneRankReduce<float>"])
+def test_a_collective_is_never_counted(profile, name):
+    run = profile(f"k = Kernel({name!r})\nfor _ in range(20): k()", "--replay", "kernel")
+    assert name in run.warnings["collective"]
 
 
 TIMED = """
@@ -201,3 +198,4 @@ def test_after_a_kernel_faults_nothing_is_replayed_and_the_program_ends_its_own_
     """
     run = profile(source, status=4)
     assert "faulted" in run.warnings["gpu-fault"] and "faulted" in run.kernel("good").uncounted
+    assert "fault also loses" in run.warnings["launches-lost"]

@@ -1,6 +1,7 @@
 """Jobs of several processes, and faults, on real hardware."""
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -91,6 +92,9 @@ def test_two_processes_on_one_gpu_both_finish(program, tmp_path):
     by_rank = [[k for k in run.kernels if k.process == p.id] for p in run.profile.processes]
     assert sorted(sum(k.launches for k in own) for own in by_rank) == sorted(totals)
     assert any(map(complete, run.kernels))
+    turns_pct = int(re.search(r"about (\d+)%", run.warnings["gpu-shared"])[1])
+    alone_ns = sum(kernel.launches * kernel.min_ns for kernel in run.kernels)
+    assert abs(100 - turns_pct - 100 * alone_ns / sum(k.total_ns for k in run.kernels)) < 10
     for kernel in run.kernels:
         flops = kernel.metrics["flops_fp64"]
         assert flops.value == FLOPS or "Another process holds the counters" in flops.missing
@@ -103,6 +107,7 @@ def test_visible_devices_are_the_programs_own(program, tmp_path):
         tmp_path / "one", *COUNTED, "--", program, "_exit", status=3, CUDA_VISIBLE_DEVICES=uuid
     )
     assert (run.kernel("tick").device, run.kernel("tick").metrics["flops_fp64"].value) == (0, FLOPS)
+    assert f"GPU-{run.profile.processes[0].devices[0].uuid}" == uuid
     hidden = profile(tmp_path / "none", "--", program, "none", status=1, CUDA_VISIBLE_DEVICES="")
     assert "CUDA_VISIBLE_DEVICES" in hidden.warnings["no-cuda-work"]
 
@@ -125,4 +130,5 @@ def test_an_nccl_all_reduce_on_one_rank(tmp_path):
     run = profile(tmp_path / "out", "--", sys.executable, HERE / "distributed.py", "nccl", **job)
     assert run.output.splitlines()[-1] == "0 60"
     assert sum(k.launches for k in run.kernels if "reduce" in k.name.lower()) >= 60
+    assert "oneRankReduce" in run.warnings["collective"]
     assert [process.complete for process in run.profile.processes] == [True]

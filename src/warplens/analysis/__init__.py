@@ -25,10 +25,13 @@ def analyse(kernels: list[Kernel], process: Process, requested: Iterable[str] = 
 
 def add_advice(profile: Profile) -> Profile:
     cite_lines(profile)
-    if len(profile.processes) > 1 and not profile.ranks:
+    if len(profile.processes) > 1:
         from warplens.analysis.ranks import compare_ranks
+        from warplens.analysis.shared_gpus import sharing_warning
 
-        profile.ranks = compare_ranks(profile)
+        profile.ranks = profile.ranks or compare_ranks(profile)
+        if (shared := sharing_warning(profile)) and shared not in profile.warnings:
+            profile.warnings.append(shared)
     profile.advice = program_advice(profile)
     return profile
 

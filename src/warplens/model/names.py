@@ -9,7 +9,9 @@ _OPENING, _CLOSING = "<({[", ">)}]"
 _OPERATOR = re.compile(r"operator(?:<<|>>|<=|>=|->|<|>)")
 _COLLECTIVE = re.compile(
     r"\bnccl[A-Z_]|nvshmem|mscclpp|deep_ep::|userbuffers_|cross_device_reduce|multimem_all"
-    r"|(one|two)_?shot_?all_?reduce|allreduce_fusion|symmetric_memory::\w*barrier",
+    r"|(one|two)_?shot_?all_?reduce|allreduce_fusion|symmetric_memory::\w*barrier"
+    # NCCL's kernel for one rank waits for nobody, but patching NCCL to count it takes 8 s.
+    r"|\boneRankReduce\b",
     re.IGNORECASE,
 )
 

@@ -121,6 +121,8 @@ class Device:
     index: int
     name: str
     chip: str | None = None
+    uuid: str | None = None
+    """The same in every process that uses this GPU or MIG instance, unlike `index`."""
     attributes: dict[str, int] = field(default_factory=dict)
 
 

@@ -168,15 +168,15 @@ def unreadable_records(folder: Path, error: Exception) -> Warning:
     return Warning(id="records-unreadable", message=message)
 
 
-def lost_launches(lost: int, launches: int) -> Warning:
-    causes = (
-        "torch.profiler or another profiler in the process took the records; turn it "
-        "off for this run"
-    )
-    if lost == launches:
-        causes = f"the CUPTI is older than the GPU and needs upgrading, or {causes}"
-    return Warning(
-        id="launches-lost",
-        message=f"{lost:,} of {launches:,} launches left no record. Either {causes}; or they "
-        "faulted, or had not finished when the process ended.",
-    )
+def lost_launches(lost: int, launches: int, faulted: bool) -> Warning:
+    if faulted:
+        cause = "A kernel's fault also loses the records of the launches just before it."
+    else:
+        cause = (
+            "Either "
+            + "the CUPTI is older than the GPU and needs upgrading, or " * (lost == launches)
+            + "torch.profiler or another profiler in the process took the records; turn it off "
+            "for this run; or they faulted, or had not finished when the process ended."
+        )
+    message = f"{lost:,} of {launches:,} launches left no record. {cause}"
+    return Warning(id="launches-lost", message=message)

@@ -180,8 +180,9 @@ class KernelBuilder:
         if chosen and work_varies(clean):
             suspect = dict.fromkeys(
                 chosen,
-                f"its work depends on data: launches took {format_time(clean.min())} to "
-                f"{format_time(clean.max())}, and neither arguments nor position tell them apart",
+                f"launches took {format_time(clean.min())} to {format_time(clean.max())}, and "
+                "neither arguments nor position tell them apart, so its work depends on data or "
+                "another process shares the GPU",
             )
         kernel.metrics = measure(chip_plan.plan, chosen, suspect, missing)
         for name, reason in (chip_plan.resolved.unavailable | chip_plan.plan.unavailable).items():

@@ -69,6 +69,7 @@ def of_the_recording(
         yield Warning(id="gpu-fault", message=message)
     if events["torch_profiler"]:
         yield diagnosis.TORCH_PROFILER
+    faulted = bool(events["fault"])
     for end in events["end"]:
         in_graph = take(
             np.array([config["in_graph"] for config in table.configs], bool), table.config, False
@@ -77,9 +78,9 @@ def of_the_recording(
         # A launch that is under way when a time window opens is tallied and not traced.
         slack = _LAUNCHES_UNDER_WAY if options.delay_seconds else 0
         if lost := max(end["launches"] - recorded - slack, table.unfinished):
-            yield diagnosis.lost_launches(lost, lost + recorded)
+            yield diagnosis.lost_launches(lost, lost + recorded, faulted)
         elif end["graph_launches"] and not len(table.call) and not spool.has_transfers():
-            yield diagnosis.lost_launches(end["graph_launches"], end["graph_launches"])
+            yield diagnosis.lost_launches(end["graph_launches"], end["graph_launches"], faulted)
     if dropped := sum(event["count"] for event in events["dropped"]):
         yield Warning(id="records-dropped", message=f"CUPTI dropped {count_of(dropped, 'record')}.")
     if unread:

@@ -170,7 +170,8 @@ def _devices(spool: Spool) -> list[Device]:
             index=event["index"],
             name=event["name"],
             chip=chips.get(event["index"]),
-            attributes={k: v for k, v in event.items() if k not in ("index", "name")},
+            uuid=event.get("uuid"),
+            attributes={k: v for k, v in event.items() if k not in ("index", "name", "uuid")},
         )
         for event in spool.events["device"]
     ]

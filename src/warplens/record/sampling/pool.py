@@ -82,7 +82,7 @@ class Samplers:
     ) -> Sampler:
         # Beside the processes' folders, each of which goes as soon as its process is saved.
         stem = folder.with_name(f"samples-{os.getpid()}-{uuid.uuid4().hex[:8]}")
-        name, hertz = f"GPU-{uuid.UUID(digits)}", self._sampling.hertz
+        name, hertz = f"GPU-{digits}", self._sampling.hertz
         with stem.with_suffix(".bin").open("wb") as rows:
             sampler = Sampler(self._sampling, cupti, name, stem.with_suffix(".log"), rows, driver)
         events = read_events(sampler.log)
