@@ -107,6 +107,11 @@ BUSY_DRAM = QUIET | {"dram_pct": 90, "memory_pct": 90}
         (QUIET | {"sm_active_pct": 98}, {"grid": (1100, 1, 1)}, {}),
         (QUIET | {"sm_imbalance": 2}, {}, {"imbalance": 2}),
         (QUIET, {"registers": 128}, {"low-occupancy": 4}),
+        (
+            dict.fromkeys(QUIET, 1) | {"sm_imbalance": 132},
+            {"grid": (1, 1, 1), "mean_ns": 12_000},
+            {"small-grid": 12},
+        ),
         (QUIET | {"tensor_active_pct": 40}, {"registers": 128}, {}),
         (BUSY_DRAM, {"registers": 128}, {}),
     ],
@@ -176,3 +181,14 @@ def test_small_grids_that_run_side_by_side_are_not_worth_changing():
 def test_fusing_short_kernels_saves_only_their_fixed_cost():
     profile = analysed(QUIET, launches=10_000, mean_ns=5000, total_ns=5e7)
     assert gains(profile) == {"short-kernels": round(5 / 3, 2)}
+
+
+@pytest.mark.parametrize(
+    ("carveout", "registers", "blocks", "cause"),
+    [(65536, 32, 1, "shared memory"), (102400, 128, 2, "registers"), (0, 128, 5, "registers")],
+)
+def test_shared_memory_limits_blocks_by_what_was_set_aside(carveout, registers, blocks, cause):
+    fields = {"static_shared_bytes": 40_000, "shared_carveout_bytes": carveout}
+    (kernel,) = analysed(QUIET, registers=registers, **fields).kernels
+    assert kernel.metrics["block_limit_shared"].value == blocks
+    assert f"by {cause}" in kernel.findings[0].message

@@ -42,9 +42,11 @@ def add_launch_metrics(kernel: Kernel, device: Device) -> None:
     }
     shared = kernel.static_shared_bytes + kernel.dynamic_shared_bytes
     shared += limits.get("reserved_shared_bytes_per_block", 0)
-    granule = 128 if limits["major"] >= 8 else 256
-    capacity = limits["shared_bytes_per_sm"]
-    blocks["shared"] = capacity // _round_up(shared, granule) if shared else limits["blocks_per_sm"]
+    shared = _round_up(shared, 128 if limits["major"] >= 8 else 256)
+    # The part of the L1 cache that was set aside for this launch, which a program can hold down.
+    carveout = kernel.shared_carveout_bytes or 0
+    capacity = carveout if carveout >= shared else limits["shared_bytes_per_sm"]
+    blocks["shared"] = capacity // shared if shared else limits["blocks_per_sm"]
     resident = min(blocks.values())
     if not resident:
         return
@@ -57,10 +59,13 @@ def add_launch_metrics(kernel: Kernel, device: Device) -> None:
 
 
 def limiter(values: dict[str, float]) -> str | None:
-    """The resource that allows the fewest blocks: "warps", "blocks", "shared" or "registers"."""
+    """The resource that allows the fewest blocks: "warps", "blocks", "registers" or "shared".
+
+    Shared memory loses a tie, as the driver sets aside no more of it than the others let be used.
+    """
     names = [
         name
-        for name in ("warps", "blocks", "shared", "registers")
+        for name in ("warps", "blocks", "registers", "shared")
         if f"block_limit_{name}" in values
     ]
     return min(names, key=lambda name: values[f"block_limit_{name}"], default=None)

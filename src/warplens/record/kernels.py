@@ -128,6 +128,10 @@ class KernelBuilder:
         durations = self.table.duration[rows]
         durations = durations[~np.isnan(durations)]
         signature, cluster = config.pop("name"), config.pop("cluster")
+        shared_bytes = config["static_shared_bytes"] + config["dynamic_shared_bytes"]
+        # CUPTI gives 0 for some launches that do use shared memory.
+        if config["shared_carveout_bytes"] < shared_bytes:
+            config["shared_carveout_bytes"] = None
         return Kernel(
             id=number,
             process=self.process,

@@ -40,7 +40,7 @@ def may_lack_launches(process: Process) -> bool:
 
 def listing(names: list[str]) -> str:
     distinct = list(dict.fromkeys(shorten(name, 40) for name in names))
-    more = ", ..." if len(distinct) > _NAMES_LISTED else ""
+    more = " and others" if len(distinct) > _NAMES_LISTED else ""
     return ", ".join(distinct[:_NAMES_LISTED]) + more
 
 

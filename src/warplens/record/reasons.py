@@ -68,7 +68,7 @@ def why_uncounted(
     if is_collective(kernel.signature):
         return (
             "collective",
-            "it is a collective, and counting it alone would hang; --sample gets its counters",
+            "it is a collective, and counting it alone could hang; --sample gets its counters",
         )
     enough = kernel.launches >= passes + WARM_UP_LAUNCHES
     if is_minor and "waits" not in notes:

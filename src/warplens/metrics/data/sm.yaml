@@ -65,7 +65,7 @@ metrics:
         imported: true
   block_limit_shared:
     unit: block
-    about: The blocks on one SM that its shared memory allows.
+    about: The blocks on one SM that the shared memory set aside for the launch allows.
     from_launch: true
     formula:
       - formula: launch__occupancy_limit_shared_mem
