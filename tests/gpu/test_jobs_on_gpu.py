@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -132,3 +133,15 @@ def test_an_nccl_all_reduce_on_one_rank(tmp_path):
     assert sum(k.launches for k in run.kernels if "reduce" in k.name.lower()) >= 60
     assert "oneRankReduce" in run.warnings["collective"]
     assert [process.complete for process in run.profile.processes] == [True]
+
+
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
+def test_two_ranks_under_mpirun_write_one_profile(program, tmp_path):
+    mpirun = ("mpirun", "--oversubscribe", "--allow-run-as-root", "-n", "2")
+    command = [*mpirun, sys.executable, "-m", "warplens", "run", "-o", "out", "--", program, "none"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0 and done.stderr.count("Saved") == 1, done.stderr
+    run = Run(done.returncode, done.stdout, done.stderr, tmp_path / "out")
+    assert [(p.rank, p.complete) for p in run.profile.processes] == [(0, True), (1, True)]
+    totals = [int(line) for line in run.output.splitlines() if line.isdecimal()]
+    assert sum(kernel.launches for kernel in run.kernels) == sum(totals)

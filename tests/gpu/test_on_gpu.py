@@ -66,10 +66,14 @@ def profile(tmp_path):
 
 @pytest.fixture(scope="session")
 def by_ncu(programs):
+    """A second round, with the program run again for each pass. ncu's kernel replay would lose
+    what earlier kernels left in the L2 cache, and so measure a copy that is 15% faster.
+    """
     flags = (
-        "--clock-control none --cache-control none --csv --page raw --print-units base --metrics"
+        "--clock-control none --cache-control none --replay-mode application --launch-skip 11 "
+        "--csv --page raw --print-units base --metrics"
     )
-    command = ["ncu", *flags.split(), ",".join(METRICS), programs / "known", "1"]
+    command = ["ncu", *flags.split(), ",".join(METRICS), programs / "known", "2"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return {
         row["Kernel Name"].removeprefix("void ").partition("(")[0]: {
