@@ -110,8 +110,9 @@ void begin_save(State& state, const Launch& launch, const Choice& choice) {
     std::string_view refusal = state.replay.save(launch, choice.when);
     if (!refusal.empty()) return shape.note(refusal);
     action = Action::kSave;
-    // Exit handlers run last to first, so this precedes the teardown of the kernel's library.
-    if (choice.when == When::kAtExit) lifetime::run_first_at_exit();
+    // Any saved launch may still be waiting at exit. Exit handlers run last to first, so this
+    // precedes the teardown of the checkpoint library and of the kernel's own.
+    lifetime::run_first_at_exit();
   } catch (const Failure&) {
     shape.note("replay-failed");
   }

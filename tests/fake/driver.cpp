@@ -333,8 +333,15 @@ CUresult cuEventElapsedTime(float* ms, CUevent a, CUevent b) {
 CUresult cuProfilerStart() { return call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, 0, nothing); }
 CUresult cuProfilerStop() { return call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, 0, nothing); }
 
+// The real library's state is made at its first use, and an exit handler destroys it.
+static void use_checkpoint_library() {
+  static bool destroyed = std::atexit([] { destroyed = true; });
+  REQUIRE(!destroyed, "crash: the checkpoint library was used after its destructors");
+}
+
 CUptiResult cuptiCheckpointSave(CUpti_Checkpoint* checkpoint) {
   std::lock_guard lock(fake::mutex());
+  use_checkpoint_library();
   REQUIRE(!fake::gpu_busy() && !fake::capturing(), "a checkpoint was taken of a busy GPU");
   REQUIRE(!gpu.faulted, "crash: a checkpoint was taken after a fault");
   auto* memory = new Memory;
@@ -345,6 +352,7 @@ CUptiResult cuptiCheckpointSave(CUpti_Checkpoint* checkpoint) {
 
 CUptiResult cuptiCheckpointRestore(CUpti_Checkpoint* checkpoint) {
   std::lock_guard lock(fake::mutex());
+  use_checkpoint_library();
   REQUIRE(!fake::gpu_busy(), "memory was restored under a running kernel");
   for (auto& [allocation, bytes] : *static_cast<Memory*>(checkpoint->pPriv)) {
     REQUIRE(gpu.allocations.count(allocation), "freed memory was restored");
@@ -355,6 +363,7 @@ CUptiResult cuptiCheckpointRestore(CUpti_Checkpoint* checkpoint) {
 
 CUptiResult cuptiCheckpointFree(CUpti_Checkpoint* checkpoint) {
   std::lock_guard lock(fake::mutex());
+  use_checkpoint_library();
   REQUIRE(!fake::gpu_busy(), "deadlock: freeing a checkpoint waits for the GPU");
   REQUIRE(!gpu.faulted, "crash: a checkpoint was freed after a fault");
   delete static_cast<Memory*>(checkpoint->pPriv);
