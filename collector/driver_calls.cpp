@@ -20,6 +20,8 @@ constexpr Rule kExactNames[] = {
     {"cuStreamEndCapture", Call::kCapture},
     {"cuProfilerStart", Call::kProfilerStart},
     {"cuProfilerStop", Call::kProfilerStop},
+    {"cuCtxCreate", Call::kStartContext},
+    {"cuDevicePrimaryCtxRetain", Call::kStartContext},
     {"cuCtxDestroy", Call::kEndContext},
     {"cuDevicePrimaryCtxRelease", Call::kEndContext},
     {"cuDevicePrimaryCtxReset", Call::kEndContext},

@@ -21,6 +21,7 @@ enum class Call : uint8_t {
   // Followed when counting.
   kWork,
   kCopy,
+  kStartContext,
   kShare,
   kEventCreate,
   kEventRecord,

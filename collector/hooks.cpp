@@ -1,6 +1,7 @@
 #include "hooks.h"
 
 #include <atomic>
+#include <new>
 #include <thread>
 #include <utility>
 
@@ -179,7 +180,15 @@ void notice_context(CUcontext context) {
   lifetime::wait_for_sampler();
 }
 
+// Threads that start with a context would inherit the program's name, and pass for its own.
+void name_threads_during(const CUpti_CallbackData& call) {
+  thread_local NamedThreads* naming;
+  delete std::exchange(naming, nullptr);
+  if (call.callbackSite == CUPTI_API_ENTER) naming = new (std::nothrow) NamedThreads;
+}
+
 void on_driver_call(Hook hook, const CUpti_CallbackData& data) {
+  if (hook.call == Call::kStartContext) return name_threads_during(data);
   // An earlier recording may have ended while this thread was inside a call.
   if (std::exchange(current.recording, recording_number()) != recording_number()) {
     current.depth = 0;

@@ -97,7 +97,10 @@ bool program_has_other_threads() {
     if (task.path().filename() == std::to_string(getpid())) continue;
     std::string name;
     std::getline(std::ifstream(task.path() / "comm"), name);
-    bool drivers = name == "cuda-EvtHandlr" || name.rfind("cuda0", 0) == 0;
+    // The second kind is "cuda" and 11 hexadecimal digits.
+    bool drivers =
+        name == "cuda-EvtHandlr" || (name.size() == 15 && name.rfind("cuda0", 0) == 0 &&
+                                     name.find_first_not_of("0123456789abcdef", 4) == name.npos);
     if (!drivers && name != kThreadName) return true;
   }
   return false;

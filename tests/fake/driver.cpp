@@ -1,5 +1,6 @@
 #include <cupti_checkpoint.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -147,7 +148,12 @@ void fakeLoadModule(const char* image, size_t size) {
 }
 
 CUcontext fakeContext(int device) {
-  current = new CUctx_st{device};
+  CALL(cuDevicePrimaryCtxRetain, {&current, device}, [&](uint32_t) {
+    current = new CUctx_st{device};
+    // It keeps its creator's name, unlike the driver's other threads.
+    if (std::getenv("FAKE_DRIVER_THREAD")) std::thread(pause).detach();
+    return CUDA_SUCCESS;
+  });
   fake::resource_callback(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, current);
   return current;
 }

@@ -1,0 +1,50 @@
+"""Everyday CUDA programs give the same results under warplens as alone."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import Run, cli, complete
+
+pytestmark = pytest.mark.gpu
+
+SOURCE = Path(__file__).with_name("idioms.cu")
+LAUNCHES = {
+    "managed": 3,
+    "symbols": 2,
+    "texture": 1,
+    "cooperative": 1,
+    "stream_ordered": 2,
+    "pipeline": 4,
+    "host_threads": 4,
+    "refused_launch": 1,
+    "shell_command": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    path = tmp_path_factory.mktemp("idioms") / "idioms"
+    subprocess.run(["nvcc", "-O3", "-arch=native", SOURCE, "-o", path], check=True)
+    return path
+
+
+def unharmed(program, idiom, folder, *command):
+    alone = subprocess.run([program, idiom], capture_output=True, text=True, check=True).stdout
+    done = cli(*command, "-o", folder / "out.warplens", program, idiom)
+    print(done.stderr)
+    assert done.returncode == 0 and alone in done.stdout, (alone, done.stdout)
+    return Run(done.returncode, done.stdout, done.stderr, folder / "out.warplens")
+
+
+@pytest.mark.parametrize("command", ["run", "ncu"])
+@pytest.mark.parametrize("idiom", LAUNCHES)
+def test_an_idiom_is_counted_and_unharmed(program, idiom, command, tmp_path):
+    run = unharmed(program, idiom, tmp_path, command)
+    assert sum(kernel.launches for kernel in run.kernels) == LAUNCHES[idiom]
+    assert all(map(complete, run.kernels))
+    assert not {"collector-error", "incomplete", "launches-lost"} & run.warnings.keys()
+
+
+def test_a_failed_assertion_reaches_the_program(program, tmp_path):
+    assert "gpu-fault" in unharmed(program, "failed_assertion", tmp_path, "run").warnings
