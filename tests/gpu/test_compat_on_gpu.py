@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from as_typed import csv_rows, ncu_values, reimported
+from building import build
 from conftest import cli
 from pytest import approx
 
@@ -19,9 +20,7 @@ FP64 = "regex:sm__.*fp64.*cycles_active.*,sm__cycles_elapsed,sm__cycles_active"
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("known")
-    subprocess.run(["nvcc", "-O3", "-arch=native", SOURCE, "-o", folder / "known"], check=True)
-    return folder
+    return build(SOURCE, tmp_path_factory.mktemp("known")).parent
 
 
 def typed(line, folder):

@@ -1,9 +1,9 @@
 """Programs that end before their launches have been counted."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
+from building import build
 from conftest import Run, cli, complete
 
 pytestmark = pytest.mark.gpu
@@ -13,9 +13,7 @@ SOURCE = Path(__file__).with_name("endings.cu")
 
 @pytest.fixture(scope="module")
 def end(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("endings")
-    build = ["nvcc", "-O3", "-lineinfo", "-arch=native", SOURCE, "-o", folder / "endings"]
-    subprocess.run(build, check=True)
+    folder = build(SOURCE, tmp_path_factory.mktemp("endings")).parent
 
     def run(ending, *flags):
         done = cli("run", "-f", "-o", "out", *flags, "--", "./endings", ending, cwd=folder)

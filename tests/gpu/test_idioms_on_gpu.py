@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from building import build
 from conftest import Run, cli, complete
 
 pytestmark = pytest.mark.gpu
@@ -24,9 +25,7 @@ LAUNCHES = {
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    path = tmp_path_factory.mktemp("idioms") / "idioms"
-    subprocess.run(["nvcc", "-O3", "-arch=native", SOURCE, "-o", path], check=True)
-    return path
+    return build(SOURCE, tmp_path_factory.mktemp("idioms"))
 
 
 def unharmed(program, idiom, folder, *command):

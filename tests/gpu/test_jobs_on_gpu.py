@@ -10,6 +10,7 @@ from pathlib import Path
 
 import faults
 import pytest
+from building import build
 from conftest import Run, cli, complete
 
 pytestmark = pytest.mark.gpu
@@ -21,9 +22,7 @@ COUNTED = ("--metrics", "flops_fp64,dram_read_bytes")
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    path = tmp_path_factory.mktemp("faults") / "faults"
-    subprocess.run(["nvcc", "-O3", "-arch=native", HERE / "faults.cu", "-o", path], check=True)
-    return path
+    return build(HERE / "faults.cu", tmp_path_factory.mktemp("faults"))
 
 
 def profile(folder, *arguments, status=0, **variables):

@@ -8,6 +8,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from building import build
 from conftest import DURATIONS, cli
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -36,10 +37,7 @@ def running(*command):
 
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
-    program = tmp_path_factory.mktemp("live") / "known"
-    source = HERE.parents[1] / "benchmarks/workloads/known.cu"
-    subprocess.run(["nvcc", "-O3", "-arch=native", source, "-o", program], check=True)
-    return program
+    return build(HERE.parents[1] / "benchmarks/workloads/known.cu", tmp_path_factory.mktemp("live"))
 
 
 @contextlib.contextmanager

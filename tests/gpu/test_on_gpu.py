@@ -4,11 +4,11 @@ import csv
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+from building import build_all
 from conftest import Run, cli, complete
 from readings import check_known
 
@@ -34,24 +34,8 @@ DETERMINISTIC = [
 
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("programs")
-
-    def build(source):
-        command = [
-            "nvcc",
-            "-O3",
-            "-lineinfo",
-            "-arch=native",
-            source,
-            "-lcuda",
-            "-o",
-            folder / source.stem,
-        ]
-        subprocess.run(command, check=True)
-
     sources = [WORKLOADS / "known.cu", WORKLOADS / "same_grid.cu", HERE / "hazards.cu"]
-    list(ThreadPoolExecutor().map(build, sources))
-    return folder
+    return build_all(sources, tmp_path_factory.mktemp("programs"), "-lcuda")
 
 
 @pytest.fixture

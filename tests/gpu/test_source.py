@@ -1,10 +1,10 @@
 """Source lines on real hardware."""
 
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from building import build_all
 from conftest import DATA, Run, cli
 
 from warplens.analysis.source_lines import source_lines
@@ -23,15 +23,7 @@ def record(folder, flags, *command):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("source")
-    builds = [
-        subprocess.Popen(
-            ["nvcc", "-O3", "-lineinfo", "-arch=native", source, "-o", folder / source.stem]
-        )
-        for source in (KNOWN, FAULTS)
-    ]
-    assert [build.wait() for build in builds] == [0, 0]
-    return folder
+    return build_all([KNOWN, FAULTS], tmp_path_factory.mktemp("source"))
 
 
 def location_of(source, text):

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from building import build
 from conftest import cli
 
 import warplens
@@ -13,10 +14,7 @@ pytestmark = pytest.mark.gpu
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    built = tmp_path_factory.mktemp("programs") / "two_streams"
-    source = Path(__file__).with_name("two_streams.cu")
-    subprocess.run(["nvcc", "-O3", "-arch=native", source, "-o", built], check=True)
-    return built
+    return build(Path(__file__).with_name("two_streams.cu"), tmp_path_factory.mktemp("programs"))
 
 
 def sampled(program, folder):
