@@ -9,7 +9,7 @@ from costs import SEED, WARPLENS, cost_of
 
 import warplens
 from warplens.model import store
-from warplens.model.folder import claim
+from warplens.model.folder import claiming
 
 LAUNCHES = 1_000_000
 METRICS = "flops_fp32,dram_bytes,occupancy_pct,l2_hit_pct"
@@ -28,8 +28,8 @@ def write_profile(folder: Path) -> None:
         "duration_ns": np.random.default_rng(0).integers(1000, 4000, LAUNCHES),
         "counted": np.zeros(LAUNCHES, bool),
     }
-    claim(folder, False, profile.command)
-    store.write_process(folder, profile.processes[0], profile.kernels, {"launches": columns})
+    with claiming(folder, False, profile.command):
+        store.write_process(folder, profile.processes[0], profile.kernels, {"launches": columns})
     store.finish(folder, profile, [])
 
 
