@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warplens.analysis.merging import rank_names, with_merged_kernels
-from warplens.analysis.trust import is_short
+from warplens.analysis.trust import EMPTY_KERNEL_NS, is_short
 from warplens.model.merged_warnings import subject
 from warplens.model.names import shorten
 from warplens.model.profile import Finding, Kernel, Profile
@@ -17,8 +17,8 @@ _SMALLEST_SAVING = 0.02
 _NOTABLE_SHARE = 0.2
 _NOTABLE_IDLE_NS = 50e6
 _LAUNCHES_OF_A_LOOP, _MANY_LAUNCHES = 20, 1000
-# What fusing saves of a launch: about twice the time of an empty kernel, for filling and draining.
-_FIXED_COST_NS = 2000
+# What fusing saves of a launch: filling the GPU, and draining it.
+_FIXED_COST_NS = 2 * EMPTY_KERNEL_NS
 # With this many kernels on a GPU at once, the SMs that one leaves idle are not idle.
 _SHARING_KERNELS = 1.5
 _IDLE_SMS = ("small-grid", "tail-wave", "imbalance")

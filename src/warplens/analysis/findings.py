@@ -7,7 +7,7 @@ from functools import partial
 
 from warplens.analysis.bound import unit_loads
 from warplens.analysis.occupancy import WARP, limiter
-from warplens.analysis.trust import duration_ns, trusted, trusted_ends
+from warplens.analysis.trust import EMPTY_KERNEL_NS, duration_ns, trusted, trusted_ends
 from warplens.model.profile import Device, Finding, Kernel
 from warplens.model.units import format_value
 
@@ -20,8 +20,6 @@ _LOW_OCCUPANCY_PCT = 35
 _LOCAL_SHARE = 0.2
 _FULL_GRID_SHARE = 0.9
 _IMBALANCE = 1.3
-# What a kernel that does nothing takes.
-_EMPTY_KERNEL_NS = 1000
 
 
 @dataclass
@@ -57,7 +55,7 @@ class _Case:
             for name in evidence
             if name in self.values or " " in name
         ]
-        speedup = min(speedup, (duration_ns(self.kernel) or math.inf) / _EMPTY_KERNEL_NS)
+        speedup = min(speedup, (duration_ns(self.kernel) or math.inf) / EMPTY_KERNEL_NS)
         return Finding(id=id, message=message, evidence=lines, speedup=round(speedup, 2))
 
 

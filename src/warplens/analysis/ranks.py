@@ -18,7 +18,7 @@ from warplens.analysis.merging import same_on_each_rank
 from warplens.model.intervals import covered_ns
 from warplens.model.names import is_collective, shorten
 from warplens.model.profile import Kernel, Process, Profile, Rank
-from warplens.model.tables import timeline
+from warplens.model.tables import placed_launches
 from warplens.model.units import format_time
 
 _SLOWER = 1.1
@@ -109,14 +109,12 @@ def _read_collectives(profile: Profile, member: _Member) -> None:
         ]
         if not ids:
             continue
-        table = timeline(profile, "launches", process.id)
-        table = table.select(["kernel", "start_ns", "duration_ns"]).drop_null()
-        kernel, start, duration = (column.to_numpy() for column in table.columns)
-        own, end = np.isin(kernel, ids), start + duration
+        kernel, start, end = placed_launches(profile, process.id)
+        own = np.isin(kernel, ids)
         if not own.any():
             return
         exposed += covered_ns(start, end) - covered_ns(start[~own], end[~own])
-        durations.append(duration[own][np.argsort(start[own], kind="stable")])
+        durations.append((end[own] - start[own])[np.argsort(start[own], kind="stable")])
     member.exposed_ns = exposed
     # The collectives of several processes or GPUs have no one order to pair with another rank's.
     gpus = {(k.process, k.device) for k in member.kernels if is_collective(k.signature)}

@@ -7,7 +7,7 @@ import numpy as np
 from warplens.model.intervals import Spans, covered_ns, union
 from warplens.model.merged_warnings import subject
 from warplens.model.profile import Process, Profile, Warning
-from warplens.model.tables import timeline
+from warplens.model.tables import placed_launches
 
 _NOTABLE_SHARE = 0.05
 
@@ -51,8 +51,6 @@ def _shared_gpus(profile: Profile) -> list[list[_User]]:
 
 
 def _working(profile: Profile, process: Process, ids: list[int]) -> Spans:
-    table = timeline(profile, "launches", process.id)
-    table = table.select(["kernel", "start_ns", "duration_ns"]).drop_null()
-    kernel, start, duration = (column.to_numpy() for column in table.columns)
+    kernel, start, end = placed_launches(profile, process.id)
     own = np.isin(kernel, ids)
-    return union(start[own], (start + duration)[own])
+    return union(start[own], end[own])

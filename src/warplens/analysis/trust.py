@@ -8,6 +8,7 @@ from warplens.metrics.definitions import definitions
 from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import format_exact
 
+EMPTY_KERNEL_NS = 1000
 SHORTEST_TRUSTED_NS = 10_000
 ROUNDING = 1.0005
 # Added to durations before they are compared, because a cold cache alone costs up to about 8 us.

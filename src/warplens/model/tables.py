@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
+from warplens.model.intervals import Integers
 from warplens.model.profile import Profile
 
 DIMENSIONS = ("grid", "block", "cluster")
@@ -70,3 +71,10 @@ def timeline(profile: Profile, name: str, process: str) -> pa.Table:
     """One of a process's TIMELINES; empty where the source has none."""
     load = profile._tables.get((name, process))
     return load() if load else SCHEMAS[name].empty_table()
+
+
+def placed_launches(profile: Profile, process: str) -> tuple[Integers, Integers, Integers]:
+    """The kernel, start and end of each launch that has them; a counted launch has no start."""
+    table = timeline(profile, "launches", process).select(["kernel", "start_ns", "duration_ns"])
+    kernel, start, duration = (column.to_numpy() for column in table.drop_null().columns)
+    return kernel, start, start + duration

@@ -33,6 +33,11 @@ _HIDING_LAUNCHES = {
 }
 
 
+def is_empty(process: Process, kernels: list[Kernel], timelines: Mapping[str, object]) -> bool:
+    """Such a process is left out of the profile."""
+    return not (kernels or process.transfers or process.warnings or "samples" in timelines)
+
+
 def may_lack_launches(process: Process) -> bool:
     """If so, a process with no kernels may still have launched some."""
     return any(warning.id in _HIDING_LAUNCHES for warning in process.warnings)

@@ -11,6 +11,7 @@ from warplens.nvidia.chip import Chip
 from warplens.nvidia.installs import Cupti
 from warplens.record import diagnosis
 from warplens.record.journal import JOURNAL, read_journal
+from warplens.record.losses import is_empty
 from warplens.record.outcome import requested_names
 from warplens.record.process import ProcessRecords
 
@@ -33,7 +34,7 @@ def recover(folder: Path, profile: Profile, parts: list[store.Part]) -> None:
             continue
         named = requested_names([outcome], options)
         profile.requested = list(dict.fromkeys([*profile.requested, *named]))
-        if not (kernels or process.transfers or process.warnings or "samples" in timelines):
+        if is_empty(process, kernels, timelines):
             continue
         parts.append((process, kernels))
         for name, content in timelines.items():

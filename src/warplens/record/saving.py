@@ -16,7 +16,7 @@ from warplens.model.profile import Profile, Warning
 from warplens.nvidia.machine import Driver
 from warplens.record import diagnosis
 from warplens.record.conversation import Conversation, Shared
-from warplens.record.losses import may_lack_launches
+from warplens.record.losses import is_empty, may_lack_launches
 from warplens.record.options import Options
 from warplens.record.outcome import requested_names
 
@@ -81,7 +81,7 @@ def _save_process(
         return None
     assert result
     process, kernels, timelines = result
-    if not (kernels or process.transfers or process.warnings or "samples" in timelines):
+    if is_empty(process, kernels, timelines):
         _discard(records)
         return None
     try:
