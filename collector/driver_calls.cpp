@@ -20,8 +20,6 @@ constexpr Rule kExactNames[] = {
     {"cuStreamEndCapture", Call::kCapture},
     {"cuProfilerStart", Call::kProfilerStart},
     {"cuProfilerStop", Call::kProfilerStop},
-    {"cuCtxCreate", Call::kStartContext},
-    {"cuDevicePrimaryCtxRetain", Call::kStartContext},
     {"cuCtxDestroy", Call::kEndContext},
     {"cuDevicePrimaryCtxRelease", Call::kEndContext},
     {"cuDevicePrimaryCtxReset", Call::kEndContext},

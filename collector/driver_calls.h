@@ -21,7 +21,6 @@ enum class Call : uint8_t {
   // Followed when counting.
   kWork,
   kCopy,
-  kStartContext,
   kShare,
   kEventCreate,
   kEventRecord,

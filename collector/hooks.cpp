@@ -1,7 +1,6 @@
 #include "hooks.h"
 
 #include <atomic>
-#include <new>
 #include <thread>
 #include <utility>
 
@@ -41,6 +40,7 @@ struct Current {
 };
 
 CUpti_SubscriberHandle subscriber;
+std::atomic<bool> alone_in_init;
 Hook hooks[kMostCallbacks];
 thread_local Current current;
 
@@ -180,15 +180,7 @@ void notice_context(CUcontext context) {
   lifetime::wait_for_sampler();
 }
 
-// Threads that start with a context would inherit the program's name, and pass for its own.
-void name_threads_during(const CUpti_CallbackData& call) {
-  thread_local NamedThreads* naming;
-  delete std::exchange(naming, nullptr);
-  if (call.callbackSite == CUPTI_API_ENTER) naming = new (std::nothrow) NamedThreads;
-}
-
 void on_driver_call(Hook hook, const CUpti_CallbackData& data) {
-  if (hook.call == Call::kStartContext) return name_threads_during(data);
   // An earlier recording may have ended while this thread was inside a call.
   if (std::exchange(current.recording, recording_number()) != recording_number()) {
     current.depth = 0;
@@ -228,6 +220,8 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_PROFILED) {
     instructions::keep_module(
         *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor));
+  } else if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
+    if (alone_in_init.exchange(false)) claim_other_threads();
   }
 }
 
@@ -261,6 +255,10 @@ void install() {
   follow(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
   if (settings().counting && settings().replay != ReplayMode::kRotate) {
     follow(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+    // CUPTI starts a thread later in cuInit, which inherits the program's name. If the program's
+    // only thread is in that call, whatever appears before its end is not the program's.
+    alone_in_init = !settings().attached && !program_has_other_threads();
+    follow(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
   }
   // It comes at every launch, also from modules that were loaded before the recording began.
   if (settings().source) follow(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_PROFILED);

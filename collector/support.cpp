@@ -27,6 +27,22 @@ struct Resets {
   std::vector<void (*)()> functions;
 };
 
+// Each as the file that holds its name.
+std::vector<std::filesystem::path> other_threads() {
+  std::vector<std::filesystem::path> found;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (task.path().filename() == std::to_string(getpid())) continue;
+    std::string name;
+    std::getline(std::ifstream(task.path() / "comm"), name);
+    // The second kind is "cuda" and 11 hexadecimal digits.
+    bool drivers =
+        name == "cuda-EvtHandlr" || (name.size() == 15 && name.rfind("cuda0", 0) == 0 &&
+                                     name.find_first_not_of("0123456789abcdef", 4) == name.npos);
+    if (!drivers && name != kThreadName) found.push_back(task.path() / "comm");
+  }
+  return found;
+}
+
 }  // namespace
 
 uint32_t recording_number() { return recordings.load(std::memory_order_relaxed); }
@@ -92,18 +108,10 @@ NamedThreads::NamedThreads() {
 
 NamedThreads::~NamedThreads() { prctl(PR_SET_NAME, previous_); }
 
-bool program_has_other_threads() {
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    if (task.path().filename() == std::to_string(getpid())) continue;
-    std::string name;
-    std::getline(std::ifstream(task.path() / "comm"), name);
-    // The second kind is "cuda" and 11 hexadecimal digits.
-    bool drivers =
-        name == "cuda-EvtHandlr" || (name.size() == 15 && name.rfind("cuda0", 0) == 0 &&
-                                     name.find_first_not_of("0123456789abcdef", 4) == name.npos);
-    if (!drivers && name != kThreadName) return true;
-  }
-  return false;
+bool program_has_other_threads() { return !other_threads().empty(); }
+
+void claim_other_threads() {
+  for (const auto& name_file : other_threads()) std::ofstream(name_file) << kThreadName;
 }
 
 }  // namespace warplens

@@ -73,4 +73,7 @@ class NamedThreads {
 // Whether the program has a thread besides its first; the driver's and ours do not count.
 bool program_has_other_threads();
 
+// Gives those threads the collector's name, when the program cannot have started them.
+void claim_other_threads();
+
 }  // namespace warplens

@@ -66,27 +66,29 @@ def test_pinned_memory_that_a_kernel_does_not_use_is_no_obstacle(profile):
     assert complete(profile("allocate(pinned=True)\nk = Kernel('k')\nk()\nk.runs()").kernel("k"))
 
 
-def test_a_thread_that_starts_with_the_context_is_not_the_programs(profile):
+def test_cuptis_own_thread_is_not_the_programs(profile):
     source = """
         pinned, name = allocate(pinned=True), open("/proc/self/comm").read()
         Kernel("k")()
         cuda.cuMemFree_v2(pinned)
         print(name)
     """
-    run = profile(source, FAKE_DRIVER_THREAD="1")
+    run = profile(source)
     assert complete(run.kernel("k")) and run.output.startswith("python")
 
 
-def test_the_threads_of_a_program_named_like_the_drivers_are_its_own(profile):
-    source = """
+@pytest.mark.parametrize("name", ["program", "cuda01"])
+def test_a_thread_that_is_older_than_cuda_is_the_programs_whatever_its_name(profile, name):
+    source = f"""
         import pathlib, threading, time
-        pathlib.Path("/proc/self/comm").write_text("cuda01")
+        pathlib.Path("/proc/self/comm").write_text("{name}")
         threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+        start()
         pinned = allocate(pinned=True)
         Kernel("k")()
         cuda.cuMemFree_v2(pinned)
     """
-    assert "another thread's writes" in profile(source).kernel("k").uncounted
+    assert "another thread's writes" in profile(source, start=False).kernel("k").uncounted
 
 
 def test_another_threads_writes_to_pinned_memory_survive(profile):

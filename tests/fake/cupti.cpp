@@ -55,7 +55,7 @@ const std::map<CUpti_CallbackId, const char*>& callback_names() {
       NAME(cuMemHostAlloc),          NAME(cuMemFree_v2),          NAME(cuMemcpyDtoH_v2),
       NAME(cuMemsetD32_v2),          NAME(cuIpcGetMemHandle),     NAME(cuEventCreate),
       NAME(cuEventRecord),           NAME(cuEventElapsedTime_v2), NAME(cuProfilerStart),
-      NAME(cuProfilerStop),          NAME(cuCtxDestroy_v2),       NAME(cuDevicePrimaryCtxRetain)};
+      NAME(cuProfilerStop),          NAME(cuCtxDestroy_v2)};
   return names;
 }
 

@@ -148,12 +148,7 @@ void fakeLoadModule(const char* image, size_t size) {
 }
 
 CUcontext fakeContext(int device) {
-  CALL(cuDevicePrimaryCtxRetain, {&current, device}, [&](uint32_t) {
-    current = new CUctx_st{device};
-    // It keeps its creator's name, unlike the driver's other threads.
-    if (std::getenv("FAKE_DRIVER_THREAD")) std::thread(pause).detach();
-    return CUDA_SUCCESS;
-  });
+  current = new CUctx_st{device};
   fake::resource_callback(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, current);
   return current;
 }
@@ -164,6 +159,8 @@ CUresult cuInit(unsigned) {
     REQUIRE(library, dlerror());
     REQUIRE(reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))() == 1,
             "injection failed");
+    std::thread(pause).detach();  // CUPTI's worker, which keeps the name of its creator
+    fake::resource_callback(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
   }
   return CUDA_SUCCESS;
 }

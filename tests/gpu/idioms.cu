@@ -130,6 +130,55 @@ double pipeline() {
   return std::accumulate(host, host + N, 0.0) + std::accumulate(callbacks, callbacks + kParts, 0);
 }
 
+// Uploads `count` floats, changes them on both sides, and frees the device's copy.
+double stage(float* host, int count) {
+  float* x = zeroed();
+  std::fill(host, host + count, 1);
+  cudaMemcpyAsync(x, host, count * sizeof(float), cudaMemcpyDefault);
+  cudaDeviceSynchronize();
+  add<<<BLOCKS, THREADS>>>(x, 1);
+  std::fill(host, host + count, 5);
+  std::vector<std::string> neighbours(100, std::string(40, 'n'));
+  double total = sum(x);
+  cudaFree(x);
+  for (const std::string& neighbour : neighbours) total += neighbour[39];
+  return std::accumulate(host, host + count, total);
+}
+
+double pinned() {
+  float* host;
+  cudaMallocHost(&host, BYTES);
+  double total = stage(host, N);
+  cudaFreeHost(host);
+  return total;
+}
+
+double registered(float* host, int count) {
+  int error = cudaHostRegister(host, count * sizeof(float), cudaHostRegisterDefault);
+  double total = stage(host, count);
+  cudaHostUnregister(host);
+  return total + error;
+}
+
+double registered_heap() { return registered(std::vector<float>(500).data(), 500); }
+
+double registered_stack() {
+  float host[16];
+  return registered(host, 16);
+}
+
+__managed__ int tally;
+__global__ void count_up() { atomicAdd(&tally, 1); }
+
+double managed_variable() {
+  float* x = zeroed();
+  count_up<<<4, THREADS>>>();
+  cudaDeviceSynchronize();
+  tally *= 3;
+  cudaFree(x);
+  return tally;
+}
+
 double host_threads() {
   std::vector<double> sums(4);
   std::vector<std::thread> threads;
@@ -177,6 +226,10 @@ int main(int, char** arguments) {
       {"cooperative", cooperative},
       {"stream_ordered", stream_ordered},
       {"pipeline", pipeline},
+      {"pinned", pinned},
+      {"registered_heap", registered_heap},
+      {"registered_stack", registered_stack},
+      {"managed_variable", managed_variable},
       {"host_threads", host_threads},
       {"refused_launch", refused_launch},
       {"failed_assertion", failed_assertion},
