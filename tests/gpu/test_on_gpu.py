@@ -4,7 +4,9 @@ import csv
 import json
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 import pyarrow.parquet as pq
 import pytest
@@ -50,20 +52,32 @@ def profile(tmp_path):
 
 @pytest.fixture(scope="session")
 def by_ncu(programs):
-    """A second round, with the program run again for each pass. ncu's kernel replay would lose
-    what earlier kernels left in the L2 cache, and so measure a copy that is 15% faster.
+    """Medians of five rounds, with the program run again for each pass. ncu's kernel replay would
+    lose what earlier kernels left in the L2 cache, and so measure a copy that is 15% faster.
     """
     flags = (
         "--clock-control none --cache-control none --replay-mode application --launch-skip 11 "
         "--csv --page raw --print-units base --metrics"
     )
-    command = ["ncu", *flags.split(), ",".join(METRICS), programs / "known", "2"]
+    command = ["ncu", *flags.split(), ",".join(METRICS), programs / "known", "6"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    return {
-        row["Kernel Name"].removeprefix("void ").partition("(")[0]: {
-            metric: float(row[metric].replace(",", "")) for metric in METRICS
-        }
+    return medians(
+        (
+            row["Kernel Name"].removeprefix("void ").partition("(")[0],
+            {metric: float(row[metric].replace(",", "")) for metric in METRICS},
+        )
         for row in list(csv.DictReader(line for line in lines if line.startswith('"')))[1:]
+    )
+
+
+def medians(readings):
+    """By kernel. Either tool's single launches of a 22 us copy are up to 4 points apart."""
+    by_kernel = defaultdict(list)
+    for name, values in readings:
+        by_kernel[name].append(values)
+    return {
+        name: {m: median(values[m] for values in own) for m in METRICS}
+        for name, own in by_kernel.items()
     }
 
 
@@ -80,22 +94,28 @@ def test_known_gives_its_right_readings(profile, programs, mode, repeats):
 
 @pytest.mark.parametrize("mode", ["rotate", "kernel"])
 def test_known_agrees_with_ncu(profile, programs, by_ncu, mode):
-    run = profile(["--replay", mode, "--metrics", ",".join(METRICS)], programs / "known", 40)
-    gaps = {}
-    for kernel in run.kernels:
-        ours, theirs = {m: kernel.metrics[m].value for m in METRICS}, by_ncu[kernel.name]
+    flags = ["--replay", mode, "--metrics", ",".join(METRICS)]
+    readings = [
+        (kernel.name, {m: kernel.metrics[m].value for m in METRICS})
+        for _ in range(3)
+        for kernel in profile(flags, programs / "known", 40).kernels
+    ]
+    for name, ours in readings:
         assert {m: ours[m] for m in DETERMINISTIC} == pytest.approx(
-            {m: theirs[m] for m in DETERMINISTIC}, rel=0.001
+            {m: by_ncu[name][m] for m in DETERMINISTIC}, rel=0.001
         )
-        if min(kernel.mean_ns, theirs["gpu__time_duration.sum"]) > 20_000:
-            gaps |= {
-                (kernel.name, m): round(ours[m] - theirs[m], 2)
-                for m in METRICS
-                if "pct_of_peak" in m
-            }
-    widest = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:3]
-    print(f"\n{mode}: widest of {len(gaps)} gaps to ncu, in points: {widest}")
-    assert abs(widest[0][1]) <= 5
+
+    def widest_gap(readings):
+        return max(
+            (round(abs(ours[m] - by_ncu[name][m]), 2), name, m)
+            for name, ours in readings
+            for m in METRICS
+            if "pct_of_peak" in m and by_ncu[name]["gpu__time_duration.sum"] > 20_000
+        )
+
+    typical = widest_gap(medians(readings).items())
+    print(f"\n{mode}: widest gap to ncu in points: {typical}; in one run: {widest_gap(readings)}")
+    assert typical[0] <= 5
 
 
 @pytest.mark.parametrize("mode", ["rotate", "kernel"])
