@@ -105,6 +105,7 @@ Counters::Counters(int device, std::optional<Call> call)
   passes_.resize(answer.number());
   for (Pass& pass : passes_) {
     pass.kind = static_cast<Kind>(answer.number());
+    pass.sees_cache = answer.number();
     pass.config = read_file(answer.text());
     pass.prefix = read_file(answer.text());
   }
@@ -147,7 +148,10 @@ void Counters::initialise_image(const Pass& pass, size_t ranges) {
   CALL(cuptiProfilerCounterDataImageInitializeScratchBuffer, &scratch);
 }
 
-void Counters::begin_session(CUcontext context) {
+void Counters::begin_session(CUcontext context, size_t ranges) {
+  // Rounded up, because needing one more costs a new session.
+  for (session_ranges_ = 1; session_ranges_ < ranges;) session_ranges_ *= 2;
+  session_ranges_ = std::min(session_ranges_, most_ranges_);
   auto bytes = [&](const Pass& pass) {
     return pass.prefix.empty() ? 0 : image_size(pass.prefix, most_ranges_);
   };
@@ -156,7 +160,7 @@ void Counters::begin_session(CUcontext context) {
                         [&](const Pass& a, const Pass& b) { return bytes(a) < bytes(b); });
   if (!image_) image_.reset(static_cast<uint8_t*>(std::calloc(aligned(bytes(largest)), 1)));
   if (!image_) throw std::bad_alloc();
-  initialise_image(largest, most_ranges_);
+  initialise_image(largest, session_ranges_);
 
   PARAMS(CUpti_Profiler_BeginSession_Params, session);
   session.ctx = context;
@@ -166,7 +170,7 @@ void Counters::begin_session(CUcontext context) {
   session.pCounterDataScratchBuffer = scratch_.data();
   session.range = CUPTI_AutoRange;
   session.replayMode = CUPTI_UserReplay;
-  session.maxRangesPerPass = session.maxLaunchesPerPass = most_ranges_;
+  session.maxRangesPerPass = session.maxLaunchesPerPass = session_ranges_;
   CALL(cuptiProfilerBeginSession, &session);
   context_ = context;
   in_session_ = true;
@@ -219,12 +223,13 @@ void Counters::begin_pass(CUcontext context, int pass, size_t ranges) {
   // A hardware pass after a SASS pass makes EndSession crash in the driver, whatever comes between
   // them (H200, driver 580, CUPTI 12.9 and 13.0). The other order is safe.
   bool patches = kind == Kind::kPatching;
-  if (!in_session_ || context != context_ || (session_patched_ && !patches)) {
+  capacity_ = std::clamp<size_t>(ranges, 1, most_ranges_);
+  if (!in_session_ || context != context_ || (session_patched_ && !patches) ||
+      capacity_ > session_ranges_) {
     end_session();
-    begin_session(context);
+    begin_session(context, capacity_);
   }
   session_patched_ = patches;
-  capacity_ = std::clamp<size_t>(ranges, 1, most_ranges_);
   initialise_image(passes_[pass], capacity_);
   configure(pass);
   PARAMS(CUpti_Profiler_BeginPass_Params, begin);
@@ -247,7 +252,7 @@ void Counters::begin_launch(const Shape& shape) {
   watchdog::watch(shape);
 }
 
-void Counters::end_launch(uint32_t correlation, bool launched, bool replayed) {
+void Counters::end_launch(uint32_t correlation, bool launched, uint32_t flags) {
   ResumeTracing resume;
   PARAMS(CUpti_Profiler_DisableProfiling_Params, disable);
   disable.ctx = context_;
@@ -255,7 +260,7 @@ void Counters::end_launch(uint32_t correlation, bool launched, bool replayed) {
   last_used_ = Clock::now();
   if (!launched) return;
   spool::append(spool::kSamples, SampleRecord{correlation, static_cast<uint32_t>(pass_), image_id_,
-                                              ranges_++, replayed});
+                                              ranges_++, flags});
 }
 
 void Counters::end_pass() {

@@ -27,14 +27,18 @@ class Counters {
   Counters(int device, std::optional<Call> call);
 
   size_t passes() const { return passes_.size(); }
+  // Whether the pass counts L2 or DRAM traffic, which depends on what the cache holds.
+  bool sees_cache(int pass) const { return passes_[pass].sees_cache; }
   CUcontext context() const { return context_; }
   // The pass that can take another launch in this context, or kNoPass.
   int open_pass(CUcontext context) const;
+  bool last_pass_is_empty() const { return context_ && !ranges_; }
   bool idle_for(Seconds time) const { return Clock::now() - last_used_ > time; }
 
+  // CUPTI clears about 1.5 MB through the L2 cache for each range that the session has room for.
   void begin_pass(CUcontext context, int pass, size_t ranges);
   void begin_launch(const Shape& shape);
-  void end_launch(uint32_t correlation, bool launched, bool replayed);
+  void end_launch(uint32_t correlation, bool launched, uint32_t flags);
   void end_pass();
   // Gives the hardware back, for other contexts and processes.
   void end_session();
@@ -43,11 +47,12 @@ class Counters {
   enum class Kind { kHardware, kPatching, kStalls, kInstructions };
   struct Pass {
     Kind kind;
+    bool sees_cache;
     std::string config, prefix;  // empty in a pass that reads instructions
   };
   using Buffer = std::unique_ptr<uint8_t, void (*)(void*)>;
 
-  void begin_session(CUcontext context);
+  void begin_session(CUcontext context, size_t ranges);
   void initialise_image(const Pass& pass, size_t ranges);
 
   void configure(int pass);
@@ -65,7 +70,7 @@ class Counters {
   int next_in_chain_ = kNoPass;
   bool in_session_ = false, configured_ = false;
   std::optional<Call> call_;
-  size_t most_ranges_;
+  size_t most_ranges_, session_ranges_ = 0;
   CUcontext context_ = nullptr;
   Buffer image_{nullptr, std::free};
   size_t image_size_ = 0;

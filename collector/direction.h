@@ -38,9 +38,11 @@ struct State {
   Seconds drain_limit = settings().wait;
   bool waiter_running = false;
   Target* target = nullptr;
+  bool pass_is_new = false;
   uint64_t seized_at = 0;
 
   int pass_of_call = Counters::kNoPass;
+  bool call_is_lead_in = false;
   size_t launches_in_call = 0;
   Counters::Call call;
 };

@@ -79,7 +79,9 @@ Choice choose(State& state, const Launch& launch) {
 
   if (settings().by_calls) {
     if (!shape.finishes_alone) return {Action::kProbe};
-    return {state.pass_of_call == Counters::kNoPass ? Action::kNone : Action::kCount};
+    bool goes_by = state.pass_of_call == Counters::kNoPass ||
+                   (state.call_is_lead_in && open_pass(state, launch) == state.pass_of_call);
+    return {goes_by ? Action::kNone : Action::kCount};
   }
 
   bool wants_replay =
@@ -118,16 +120,27 @@ void begin_save(State& state, const Launch& launch, const Choice& choice) {
   }
 }
 
-void begin_count(State& state, Launch& launch, const Target* target) {
+// Returns whether the launch is to go by uncounted, as a lead-in.
+bool change_pass(State& state, Counters& counters, const Launch& launch, int pass) {
+  if (!state.target) {
+    counters.begin_pass(launch.context, pass, state.call.launches);
+    return state.call_is_lead_in;
+  }
+  // Other work would take the pass away from a rare launch, as another context may just have done.
+  bool hurries = state.target->rare || counters.last_pass_is_empty();
+  uint64_t lead_in = hurries ? 0 : state.rotation.lead_in(pass, counters.sees_cache(pass));
+  counters.begin_pass(launch.context, pass, state.rotation.targets_needing(pass));
+  state.rotation.opened(lead_in);
+  return lead_in;
+}
+
+void begin_count(State& state, Launch& launch) {
   with_counters(state, launch.shape->device, [&](Counters& counters) {
     int open = counters.open_pass(launch.context);
-    int pass = target ? state.rotation.choose(*target, open) : state.pass_of_call;
+    int pass = state.target ? state.rotation.choose(*state.target, open) : state.pass_of_call;
     if (pass >= static_cast<int>(counters.passes())) return;
-    if (pass != open) {
-      size_t ranges = target ? state.rotation.targets_needing(pass) : state.call.launches;
-      counters.begin_pass(launch.context, pass, ranges);
-      state.rotation.opened();
-    }
+    state.pass_is_new = pass != open;
+    if (state.pass_is_new && change_pass(state, counters, launch, pass)) return;
     if (settings().cold_cache) cache::evict();
     counters.begin_launch(*launch.shape);
     launch.record.flags |= kCounted;
@@ -138,7 +151,8 @@ void begin_count(State& state, Launch& launch, const Target* target) {
 void end_count(State& state, const Launch& launch, bool succeeded) {
   with_counters(state, launch.shape->device, [&](Counters& counters) {
     int pass = counters.open_pass(launch.context);
-    counters.end_launch(launch.record.correlation, succeeded, false);
+    counters.end_launch(launch.record.correlation, succeeded,
+                        state.pass_is_new ? uint32_t{kDisturbed} : 0);
     if (!state.target) return;
     if (succeeded) state.target->received(pass);
     if (state.rotation.targets_needing(pass)) return;
@@ -217,7 +231,7 @@ void before_launch(Launch& launch) {
   state.waiter_running = shape->outlasted.count() && !shape->finishes_alone;
   if (choice.action == Action::kProbe) action = Action::kProbe;
   if (choice.action == Action::kSave) begin_save(state, launch, choice);
-  if (choice.action == Action::kCount) begin_count(state, launch, choice.target);
+  if (choice.action == Action::kCount) begin_count(state, launch);
   if (settings().cold_cache && action != Action::kCount) cache::evict();
 }
 

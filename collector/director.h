@@ -14,8 +14,10 @@ void before_graph_launch(LaunchRecord& record);
 void after_launch(Launch& launch, bool succeeded);
 
 // For Settings::by_calls: waits for the GPU, and gives the launches that follow this pass, or none
-// if it is negative. Returns false if no device that has had a launch has that pass.
-bool begin_call(int pass);
+// if it is negative. A lead-in only opens the pass and refills the cache; the same pass must
+// follow.
+enum class CallKind { kNoSuchPass, kPlain, kLeadIn };
+CallKind begin_call(int pass);
 
 // The program is about to record an event that may be a stopwatch.
 void timing_started();

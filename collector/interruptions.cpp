@@ -95,23 +95,30 @@ void before_release() {
 
 void before_context_ends() { wind_down(python_is_exiting()); }
 
-bool begin_call(int pass) {
+CallKind begin_call(int pass) {
   Gate::Inside inside(gate());
   // If the GPU stays busy, the launches that follow are skipped and noted.
   when_idle([](const State&) { return true; }, [](State&) {});
   State& state = per_recording<State>();
   std::lock_guard lock(state.mutex);
   state.call.launches = std::max(state.call.launches, std::exchange(state.launches_in_call, 0));
-  state.pass_of_call = std::max(pass, Counters::kNoPass);
-  bool exists = pass < 0;
+  bool is_new = std::exchange(state.pass_of_call, std::max(pass, Counters::kNoPass)) != pass;
+  bool exists = pass < 0, sees_cache = false;
   for (auto& [index, device] : state.devices) {
     if (pass < 0) break;
     with_counters(state, index, [&](Counters& counters) {
-      exists |= pass < static_cast<int>(counters.passes());
+      if (pass >= static_cast<int>(counters.passes())) return;
+      exists = true;
+      sees_cache |= counters.sees_cache(pass);
     });
   }
-  if (exists) spool::event(Json("call").add("pass", pass).add("time", timestamp()));
-  return exists;
+  state.call_is_lead_in = is_new && sees_cache && !settings().cold_cache;
+  if (!exists) return CallKind::kNoSuchPass;
+  spool::event(Json("call")
+                   .add("pass", pass)
+                   .add("lead_in", state.call_is_lead_in)
+                   .add("time", timestamp()));
+  return state.call_is_lead_in ? CallKind::kLeadIn : CallKind::kPlain;
 }
 
 void exiting() {

@@ -209,12 +209,12 @@ EXPORTED int warplens_attach(const char* socket_path, const char* spool_path) {
   return 1;
 }
 
-// Gives the launches that follow this pass, or none if it is negative. Returns whether it exists.
+// Gives the launches that follow this pass, or none if it is negative. Returns a CallKind.
 EXPORTED int warplens_begin_call(int pass) {
   OwnCalls own;
-  bool exists = false;
-  if (spool::recording()) hooks::guarded([&] { exists = director::begin_call(pass); });
-  return exists;
+  auto kind = director::CallKind::kNoSuchPass;
+  if (spool::recording()) hooks::guarded([&] { kind = director::begin_call(pass); });
+  return static_cast<int>(kind);
 }
 
 EXPORTED void warplens_detach() {

@@ -47,9 +47,14 @@ struct LaunchRecord {
   uint32_t padding;
 };
 
+enum SampleFlag : uint32_t {
+  kReplayed = 1,
+  kDisturbed = 2,  // the collector's own writes had just gone through the L2 cache
+};
+
 // One launch under one pass: a range of an image, or kNone in a pass that reads instructions.
 struct SampleRecord {
-  uint32_t correlation, pass, image, range, replayed;
+  uint32_t correlation, pass, image, range, flags;
 };
 
 // One reading of one machine instruction. `function` and `metric` number the "name" events.

@@ -162,7 +162,7 @@ bool Replay::confirm(bool finished, Seconds duration) {
   return false;
 }
 
-bool Replay::count(Saved& saved, Counters& counters) {
+bool Replay::count(Saved& saved, Counters& counters, bool restored) {
   CUlaunchConfig config = saved.config;
   config.hStream = nullptr;  // the program may have destroyed its stream
   config.attrs = saved.attributes.data();
@@ -171,7 +171,8 @@ bool Replay::count(Saved& saved, Counters& counters) {
   if (settings().cold_cache) cache::evict();
   counters.begin_launch(*saved.shape);
   CUresult result = api.cuLaunchKernelEx_(&config, saved.handle, parameters.data(), nullptr);
-  counters.end_launch(saved.correlation, result == CUDA_SUCCESS, true);
+  counters.end_launch(saved.correlation, result == CUDA_SUCCESS,
+                      kReplayed | (restored ? uint32_t{kDisturbed} : 0));
   if (result != CUDA_SUCCESS) saved.shape->note("replay-failed");
   CALL(cuCtxSynchronize);
   return result == CUDA_SUCCESS;
@@ -201,8 +202,9 @@ void Replay::run(Counters& counters, bool exiting) {
       for (Saved& saved : due) {
         // A launch that directly followed the last one finds its memory ready, and its caches as
         // the program had them; a restore would fill the L2 with the copy's own dirty lines.
-        if (saved.sequence != next_in_sequence || host_can_write) saved.before->restore();
-        next_in_sequence = count(saved, counters) ? saved.sequence + 1 : 0;
+        bool restores = saved.sequence != next_in_sequence || host_can_write;
+        if (restores) saved.before->restore();
+        next_in_sequence = count(saved, counters, restores) ? saved.sequence + 1 : 0;
       }
     }
   } catch (...) {

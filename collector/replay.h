@@ -80,7 +80,7 @@ class Replay {
     std::unique_ptr<Checkpoint> before;
   };
 
-  static bool count(Saved& saved, Counters& counters);
+  static bool count(Saved& saved, Counters& counters, bool restored);
   size_t bytes_held() const;
 
   std::vector<Saved> saved_, abandoned_;

@@ -8,6 +8,9 @@ namespace warplens {
 namespace {
 
 constexpr uint32_t kFirstWordFeature = 64;
+constexpr uint64_t kLongestLeadIn = 32;
+// Other passes feel the cache only through the duration, so they may lose an eighth of a round.
+constexpr size_t kTakersPerLeadInLaunch = 8;
 
 uint32_t feature_value(const Launch& launch, uint32_t feature) {
   if (feature < kHistories) return launch.record.history[feature];
@@ -40,6 +43,7 @@ void Rotation::read_plan(supervisor::Answer& answer) {
     target.shape = answer.number();
     target.gap = answer.number();
     target.rare = answer.number();
+    target.replay_tried = answer.number();
     target.duration = Seconds(answer.nanoseconds_as_seconds());
     target.last_seen = launches_ - std::min<uint64_t>(launches_, answer.number());
     for (char digit : answer.text()) target.needs.push_back(digit == '1');
@@ -70,8 +74,13 @@ Target* Rotation::match(const Launch& launch) {
   return nullptr;
 }
 
+uint64_t Rotation::lead_in(int pass, bool sees_cache) const {
+  return std::min(kLongestLeadIn,
+                  sees_cache ? period_ : targets_needing(pass) / kTakersPerLeadInLaunch);
+}
+
 bool Rotation::awaited(int pass) const {
-  if (launches_ - opened_at_ > 2 * period_) return false;
+  if (launches_ > counts_from_ + 2 * period_) return false;
   return std::any_of(targets_.begin(), targets_.end(), [&](const auto& entry) {
     const Target& target = entry.second;
     return needs(target, pass) && !target.rare && launches_ - target.last_seen <= 2 * target.gap;
@@ -90,7 +99,7 @@ bool Rotation::finished() const {
 }
 
 int Rotation::choose(const Target& target, int open_pass) const {
-  if (needs(target, open_pass)) return open_pass;
+  if (needs(target, open_pass)) return in_lead_in() ? Counters::kNoPass : open_pass;
   if (!target.rare && awaited(open_pass)) return Counters::kNoPass;
   int best = Counters::kNoPass;
   size_t most = 0;

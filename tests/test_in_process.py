@@ -35,7 +35,7 @@ def test_a_function_is_measured_as_one_call_again_and_again(script):
         for _ in range(4):
             before = fma.runs()
             profile = warplens.measure(step, metrics=["flops_fp64", "dram_read_bytes"])
-            assert fma.runs() - before == 1 + 7 + 2
+            assert fma.runs() - before == 1 + 7 + 1 + 2  # a lead-in before the DRAM pass
             first, second = profile.kernels
             assert (first.name, first.launches, second.launches) == ("fma", 1, 2)
             assert first.total_ns == DURATIONS["fma_chain<double>"] and first.timed_launches == 7

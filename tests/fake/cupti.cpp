@@ -11,6 +11,7 @@
 #include <set>
 #include <sstream>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "fake.h"
@@ -20,7 +21,7 @@ namespace {
 struct Session {
   CUcontext context = nullptr;
   uint8_t* image = nullptr;
-  size_t capacity = 0;
+  size_t capacity = 0, most_ranges = 0;
   bool configured = false, in_pass = false, enabled = false, patched = false;
   std::thread::id owner;
   std::vector<size_t> ranges;
@@ -38,7 +39,7 @@ struct State {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   uint8_t* buffer = nullptr;
   size_t size = 0, used = 0;
-  bool profiler_ready = false, zeroed = false;
+  bool profiler_ready = false, zeroed = false, cache_disturbed = false;
   std::map<int, Session> sessions;
   std::map<uint8_t*, Layout> layouts;
 };
@@ -55,7 +56,8 @@ const std::map<CUpti_CallbackId, const char*>& callback_names() {
       NAME(cuMemHostAlloc),          NAME(cuMemFree_v2),          NAME(cuMemcpyDtoH_v2),
       NAME(cuMemsetD32_v2),          NAME(cuIpcGetMemHandle),     NAME(cuEventCreate),
       NAME(cuEventRecord),           NAME(cuEventElapsedTime_v2), NAME(cuProfilerStart),
-      NAME(cuProfilerStop),          NAME(cuCtxDestroy_v2)};
+      NAME(cuProfilerStop),          NAME(cuCtxDestroy_v2),       NAME(cuMemAllocManaged),
+      NAME(cuMemHostRegister_v2)};
   return names;
 }
 
@@ -160,7 +162,12 @@ void fake::context_ends(CUcontext context) {
           "a context ended with its session open");
 }
 
+void fake::disturb_cache() { state.cache_disturbed = true; }
+
+// In a disturbed cache, a launch gets the counters of the kernel that lasts FAKE_DISTURBED_NS.
 bool fake::count(const Work& work, uint32_t duration_ns) {
+  if (std::exchange(state.cache_disturbed, false) && !variable("FAKE_DISTURBED_NS").empty())
+    duration_ns = std::stoul(variable("FAKE_DISTURBED_NS"));
   Session& session = state.sessions[work.context->device];
   if (read_instructions(work.function->name)) {
     REQUIRE(!state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL),
@@ -365,7 +372,7 @@ CUptiResult cuptiProfilerBeginSession(CUpti_Profiler_BeginSession_Params* p) {
   if (session.context || fake::reads_instructions()) return CUPTI_ERROR_HARDWARE_BUSY;
   session = {};
   session.context = p->ctx, session.image = p->pCounterDataImage,
-  session.capacity = p->counterDataImageSize;
+  session.capacity = p->counterDataImageSize, session.most_ranges = p->maxRangesPerPass;
   return CUPTI_SUCCESS;
 }
 
@@ -399,6 +406,8 @@ CUptiResult cuptiProfilerBeginPass(CUpti_Profiler_BeginPass_Params* p) {
   REQUIRE(state.layouts.at(session.image).size <= session.capacity,
           "the image outgrew the session's");
   REQUIRE(!fake::gpu_busy() && !fake::capturing(), "deadlock: a pass began on a busy GPU");
+  REQUIRE(state.layouts.at(session.image).ranges <= session.most_ranges, "too many ranges");
+  fake::disturb_cache();
   return session.in_pass = true, CUPTI_SUCCESS;
 }
 

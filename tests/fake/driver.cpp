@@ -5,6 +5,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <set>
@@ -56,13 +57,26 @@ CUresult call(CUpti_CallbackId id, Parameters parameters, Body body, const char*
 }
 #define CALL(name, ...) call(CUPTI_DRIVER_TRACE_CBID_##name, name##_params __VA_ARGS__)
 
+// The collector's limit grows with the kernel's time alone, which a busy host stretches.
+void hang_until_noticed() {
+  for (int tries = 0; tries < 600; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    for (const auto& process :
+         std::filesystem::directory_iterator(fake::variable("WARPLENS_SPOOL"))) {
+      std::ifstream events(process.path() / "events.jsonl");
+      for (std::string line; std::getline(events, line);) {
+        if (line.find("\"stuck\"") != line.npos) return;
+      }
+    }
+  }
+}
+
 void execute(const Work& work) {
   Cell* cell = work.arguments.cell;
   REQUIRE(gpu.allocations.count(reinterpret_cast<char*>(cell)), "a kernel used freed memory");
   uint32_t duration = work.arguments.duration_ns ? work.arguments.duration_ns : cell->duration_ns;
   bool counted = fake::count(work, duration);
-  if (counted && work.function->role == CUfunc_st::kHangsWhenCounted)
-    std::this_thread::sleep_for(std::chrono::seconds(2));
+  if (counted && work.function->role == CUfunc_st::kHangsWhenCounted) hang_until_noticed();
   if (std::string path = fake::variable("FAKE_ACTIVITY"); !path.empty()) {
     // In real time and a little ahead of it, so that the sampler never sees a kernel too late.
     if (gpu.clock < fake::now() + kHeadStartNs / 3) gpu.clock = fake::now() + kHeadStartNs;
@@ -297,6 +311,15 @@ CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
   return CALL(cuMemHostAlloc, {address, bytes, flags}, [&](uint32_t) { return allocate(address); });
 }
 
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
+  return CALL(cuMemAllocManaged, {address, bytes, flags},
+              [&](uint32_t) { return allocate(address); });
+}
+
+CUresult cuMemHostRegister(void* address, size_t bytes, unsigned flags) {
+  return CALL(cuMemHostRegister_v2, {address, bytes, flags}, nothing);
+}
+
 CUresult cuMemFree(CUdeviceptr address) {
   auto body = [&](uint32_t) {
     return gpu.allocations.erase(reinterpret_cast<char*>(address)), CUDA_SUCCESS;
@@ -361,6 +384,7 @@ CUptiResult cuptiCheckpointRestore(CUpti_Checkpoint* checkpoint) {
     REQUIRE(gpu.allocations.count(allocation), "freed memory was restored");
     bytes.copy(allocation, kBackedBytes);
   }
+  fake::disturb_cache();
   return CUPTI_SUCCESS;
 }
 

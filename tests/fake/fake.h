@@ -52,6 +52,8 @@ CUptiResult injected(const char* function);
 uint64_t now();
 bool gpu_busy();
 bool capturing();
+// The collector's own writes fill the cache, until the next kernel has run.
+void disturb_cache();
 
 void api_callback(CUpti_CallbackId id, CUpti_CallbackData& data);
 void resource_callback(CUpti_CallbackIdResource id, CUcontext context, void* descriptor = nullptr);

@@ -71,6 +71,12 @@ def pytorch():
         )
         assert warm < 0.1 * cold and cold == approx(4 << 20, rel=0.03), (warm, cold)
 
+    def many_launches():
+        small = data[: 1 << 20]
+        profile = warplens.measure(lambda: [small.neg_(), *(small.mul_(1) for _ in range(60))])
+        for kernel in profile.kernels:
+            assert kernel.metrics["dram_read_bytes"].value < 1e6, kernel
+
     def exception():
         calls = iter(range(10))
         with raises(StopIteration):
@@ -117,6 +123,7 @@ def pytorch():
         elementwise,
         triton_kernel,
         cache,
+        many_launches,
         exception,
         blocks,
         source_lines,

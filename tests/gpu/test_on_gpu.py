@@ -37,6 +37,7 @@ DETERMINISTIC = [
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
     sources = [WORKLOADS / "known.cu", WORKLOADS / "same_grid.cu", HERE / "hazards.cu"]
+    sources.append(HERE / "readers.cu")
     return build_all(sources, tmp_path_factory.mktemp("programs"), "-lcuda")
 
 
@@ -122,9 +123,23 @@ def test_known_agrees_with_ncu(profile, programs, by_ncu, mode):
 def test_same_grid_is_two_kernels(profile, programs, mode):
     large, small = profile(["--replay", mode], programs / "same_grid").kernels
     sectors = [kernel.metrics[SECTORS] for kernel in (large, small)]
-    assert [(32 * m.value, m.suspect) for m in sectors] == [(268_435_456, None), (16_777_216, None)]
+    assert [32 * m.value for m in sectors] == [268_435_456, 16_777_216]
+    assert not sectors[0].suspect
+    # On an H100 the small one takes 7 us after itself and 18 us after the large one.
+    assert not sectors[1].suspect or "what the cache holds" in sectors[1].suspect
     assert large.launches + small.launches == 200
     assert complete(large) and complete(small)
+
+
+@pytest.mark.parametrize("mode", ["rotate", "auto"])
+@pytest.mark.parametrize(("megabytes", "kernels"), [(16, 1), (16, 12), (256, 12)])
+def test_counting_leaves_no_traffic_of_its_own(profile, programs, mode, megabytes, kernels):
+    run = profile(["--replay", mode], programs / "readers", megabytes, kernels)
+    from_dram = 0 if megabytes == 16 else megabytes << 20
+    assert len(run.kernels) == kernels and all(map(complete, run.kernels)) and not run.warnings
+    for kernel in run.kernels:
+        assert kernel.metrics["dram_read_bytes"].value == pytest.approx(from_dram, abs=1e6)
+        assert kernel.metrics["dram_write_bytes"].value < 2e6
 
 
 def test_a_step_argument_leaves_one_kernel(profile, programs):

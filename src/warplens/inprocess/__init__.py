@@ -1,7 +1,6 @@
 """Measuring in the running process: a function, or a block."""
 
 import contextlib
-import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
@@ -10,6 +9,7 @@ from warplens.errors import WarplensError
 from warplens.inprocess.session import Session, recording
 from warplens.metrics.request import Request, split_list
 from warplens.model.profile import Profile
+from warplens.nvidia.collector import CallKind
 from warplens.record.options import DEFAULT_HERTZ, Options, ReplayMode, Sampling
 
 Names = str | Iterable[str] | None
@@ -31,7 +31,7 @@ def measure(
 ) -> Profile:
     """Time and count the kernels of one call of `fn`, which must do the same work every time.
 
-    It is called `warmup` times, a few times for its times, and once for each pass of counters.
+    It is called `warmup` times, a few times for its times, and once or twice for each pass.
     `metrics`, `set` and `sections` are as for `warplens run`. With `cache="cold"` the L2 cache is
     emptied before each kernel. `source` adds source lines, and `operators` PyTorch's operators.
     Raises WarplensError for bad arguments or with no GPU; counters that cannot be had are missing
@@ -70,10 +70,10 @@ def _call_repeatedly(fn: Callable[[], object], session: Session) -> None:
             break
         session.begin_call(None)
         fn()
-    for number in itertools.count():
-        if not session.begin_call(number):
-            break
+    number = 0
+    while (kind := session.begin_call(number)) is not CallKind.NO_SUCH_PASS:
         fn()
+        number += kind is CallKind.PLAIN
 
 
 @contextlib.contextmanager
@@ -88,7 +88,7 @@ def profile(
 ) -> Iterator[Profile]:
     """Profile a block. The Profile that it gives is filled in when the block ends.
 
-    Counters come by rotation, so a kernel needs about 20 launches in the block. With `sample=True`
+    Counters come by rotation, so a kernel needs about 25 launches in the block. With `sample=True`
     they come from samples, which also see inside CUDA graphs.
     """
     if sample and (set or sections):

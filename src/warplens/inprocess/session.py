@@ -13,7 +13,7 @@ from warplens.errors import WarplensError
 from warplens.inprocess.link import supervisor
 from warplens.model.profile import Profile
 from warplens.nvidia.calls import NvidiaError
-from warplens.nvidia.collector import Collector
+from warplens.nvidia.collector import CallKind, Collector
 from warplens.nvidia.driver import Driver
 from warplens.record import diagnosis, program, pytorch
 from warplens.record.options import Options
@@ -26,8 +26,8 @@ _NVTX = "NVTX_INJECTION64_PATH"
 class Session:
     profile: Profile
     """Filled in when the recording ends."""
-    begin_call: Callable[[int | None], bool]
-    """Give the launches that follow this pass, or none. False if there is no such pass."""
+    begin_call: Callable[[int | None], CallKind]
+    """Give the launches that follow this pass, or none."""
 
 
 @functools.cache

@@ -6,6 +6,7 @@ fit has its raw counters spread over several passes, whose data is joined afterw
 """
 
 import functools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -24,6 +25,7 @@ _UNIVERSAL_UNITS = {"sm", "smsp", "tpc", "gpc", "gpu", "l1tex", "lts", "dram", "
 Counters = frozenset[bytes]
 _Piece = tuple[Counters, str]
 """Counters that go into one pass together, and the check that the pass must have."""
+_TRAFFIC = re.compile(r"(dram|fbpa|lts|ltc|gpu__dram)_(?!_cycles_elapsed|.*\.peak_sustained$)")
 
 
 @dataclass
@@ -49,6 +51,11 @@ class Plan:
     join_prefix: bytes = b""
     units: dict[str, str] = field(default_factory=dict)
     unavailable: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def cache_passes(self) -> set[int]:
+        """Those that count L2 or DRAM traffic, which depends on what the cache holds."""
+        return {i for part, homes in self.homes.items() if _TRAFFIC.match(part) for i in homes}
 
     @functools.cached_property
     def chain(self) -> bytes:

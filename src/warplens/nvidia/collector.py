@@ -1,10 +1,18 @@
 """The collector, loaded into this process. collector/lifetime.cpp has these functions."""
 
 import ctypes
+import enum
 import os
 from pathlib import Path
 
 from warplens.errors import WarplensError
+
+
+class CallKind(enum.Enum):
+    NO_SUCH_PASS = 0
+    PLAIN = 1
+    LEAD_IN = 2
+    """It only refills the cache after the change of pass, so the same pass must follow."""
 
 
 class Collector:
@@ -18,8 +26,8 @@ class Collector:
                 "cannot measure."
             )
 
-    def begin_call(self, pass_index: int | None) -> bool:
-        return bool(self._library.warplens_begin_call(-1 if pass_index is None else pass_index))
+    def begin_call(self, pass_index: int | None) -> CallKind:
+        return CallKind(self._library.warplens_begin_call(-1 if pass_index is None else pass_index))
 
     def detach(self) -> None:
         self._library.warplens_detach()

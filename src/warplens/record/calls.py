@@ -25,6 +25,9 @@ class Calls:
         self._table, self._starts = table, starts
         self._call_of_row = self._call_at(take(table.calls["time"], table.call, 0))
         self._differ = False
+        # These begin in a cache that the change of pass has emptied.
+        lead_ins = [i for i, mark in enumerate(marks) if mark["lead_in"]]
+        table.duration[np.isin(self._call_of_row, lead_ins)] = np.nan
 
     def _call_at(self, times: Indices) -> Indices:
         return np.searchsorted(self._starts, times, "right") - 1

@@ -208,11 +208,11 @@ class Conversation:
 
         answer: Answer = [self._pass_count(chip_plan)]
         # Stalls come first: after the counter passes, PC samples had no addresses (H200).
-        answer += [_STALLS, "", ""] * self._stall_passes
+        answer += [_STALLS, False, "", ""] * self._stall_passes
         for index, one in enumerate(chip_plan.plan.passes):
             files = written(f"config-{index}", one.config), written(f"prefix-{index}", one.prefix)
-            answer += [one.patches_kernels, *files]
-        answer += [_INSTRUCTIONS, "", ""] * self._options.source
+            answer += [one.patches_kernels, index in chip_plan.plan.cache_passes, *files]
+        answer += [_INSTRUCTIONS, False, "", ""] * self._options.source
         chain = chip_plan.plan.chain if self._options.by_calls else b""
         return [*answer, written("chain", chain) if chain else "", len(SASS_METRICS), *SASS_METRICS]
 
@@ -230,20 +230,28 @@ class Conversation:
         # It learns a module that was loaded earlier only from the first call.
         return 2 * is_safe
 
+    def _counted_in_place(self, chip_plan: ChipPlan) -> frozenset[int]:
+        if self._options.replay is not ReplayMode.AUTO:
+            return frozenset()
+        return frozenset(self._stall_passes + index for index in chip_plan.plan.cache_passes)
+
     def _plan(self) -> Iterator[object]:
-        from warplens.record.scheduler import Scheduler
+        from warplens.record.scheduler import Passes, Scheduler
         from warplens.record.spool import Spool
 
         self._scheduler = self._scheduler or Scheduler(
             Spool(self._folder), self._options.all_kernels
         )
-        passes = {device: self._pass_count(p) for device, p in self.outcome.plans.items()}
+        passes = {
+            device: Passes(self._pass_count(p), self._counted_in_place(p))
+            for device, p in self.outcome.plans.items()
+        }
         rotates_a_model = self._has_framework and self._options.replay is not ReplayMode.KERNEL
         until_next, targets = self._scheduler.plan(passes, rotates_a_model)
         yield from (until_next, len(targets))
         for target in targets:
-            yield from (target.shape, target.gap, target.rare, round(target.duration_ns))
-            yield target.since_seen
+            yield from (target.shape, target.gap, target.rare, target.replayed)
+            yield from (round(target.duration_ns), target.since_seen)
             yield "".join("01"[needed] for needed in target.needs)
             yield len(target.rule)
             for condition in target.rule:

@@ -24,7 +24,7 @@ from warplens.record.identity import (
 from warplens.record.launch_table import LaunchTable
 from warplens.record.options import Options
 from warplens.record.planning import ChipPlan
-from warplens.record.samples import Sample, choose_samples, doubts, measure
+from warplens.record.samples import Sample, choose_samples, doubts, holds_our_writes, measure
 from warplens.record.spool import TIMED, Spool
 from warplens.record.timeline import Indices, Times, groups, lookup, take
 
@@ -45,6 +45,7 @@ class KernelBuilder:
         table = self.table
         self.kernel_of_row = np.full(len(table.call), -1)
         self.reason_ids: dict[int, str] = {}
+        self.disturbed: list[Kernel] = []
         self.counted_duration = np.full(len(table.call), np.nan)
         self._samples_of_row: dict[int, list[Sample]] = defaultdict(list)
         calls = lookup(table.calls["correlation"], np.array([s.correlation for s in self.samples]))
@@ -155,22 +156,24 @@ class KernelBuilder:
     def _add_counters(self, kernel: Kernel, rows: Indices, is_minor: bool) -> None:
         chip_plan = self.plans.get(kernel.device)
         passes = len(chip_plan.plan.passes) if chip_plan else 0
+        needed = reasons.launches_needed(chip_plan.plan if chip_plan else None)
         clean = self._clean_durations(rows)
         clean = clean[~np.isnan(clean)]
         usual = float(np.median(clean)) if len(clean) else None
         samples = [s for row in rows[self._has_samples[rows]] for s in self._samples_of_row[row]]
-        chosen = choose_samples(samples, passes, usual or kernel.mean_ns or 0)
+        typical = usual or kernel.mean_ns or 0
+        chosen = choose_samples(samples, chip_plan.plan, typical) if chip_plan else {}
         if chosen:
-            kernel.method = "replay" if all(s.replayed for s in chosen.values()) else "rotation"
+            kernel.method = "replay" if any(s.replayed for s in chosen.values()) else "rotation"
         some_missed = self.options.each_launch and not self._has_samples[rows].all()
         if len(chosen) < passes or not chip_plan or some_missed:
             unavailable = self.no_counters.get(kernel.device) or self.no_counters.get(None)
             notes = set(self._notes[int(self.table.shape[rows[0]])])
             untimed = take(self.table.calls["flags"], self.table.call[rows], 0) & TIMED == 0
-            if untimed.sum() >= passes + reasons.WARM_UP_LAUNCHES:
+            if untimed.sum() >= needed:
                 notes.discard("timed")
             self.reason_ids[kernel.id], kernel.uncounted = reasons.why_uncounted(
-                kernel, unavailable, notes, passes, is_minor, self.options
+                kernel, unavailable, notes, needed, is_minor, self.options
             )
 
         request, missing = self.options.request, kernel.uncounted or ""
@@ -186,8 +189,10 @@ class KernelBuilder:
                 chosen,
                 f"launches took {format_time(clean.min())} to {format_time(clean.max())}, and "
                 "neither arguments nor position tell them apart, so its work depends on data or "
-                "another process shares the GPU",
+                "on what the cache holds, or another process shares the GPU",
             )
         kernel.metrics = measure(chip_plan.plan, chosen, suspect, missing)
+        if not self.options.cold_cache and holds_our_writes(kernel, chip_plan.plan, chosen):
+            self.disturbed.append(kernel)
         for name, reason in (chip_plan.resolved.unavailable | chip_plan.plan.unavailable).items():
             kernel.metrics[name] = Measurement(value=None, missing=reason)

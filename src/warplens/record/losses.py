@@ -31,6 +31,12 @@ _HIDING_LAUNCHES = {
     "stuck",
     "time-window",
 }
+_MANAGED_MEMORY = Warning(
+    id="managed-memory",
+    message="The program uses managed memory, whose migrations are not listed as copies. A kernel "
+    "that touches pages on the host waits for them, and its time includes that wait. "
+    "cudaMemPrefetchAsync moves them before the launch.",
+)
 
 
 def is_empty(process: Process, kernels: list[Kernel], timelines: Mapping[str, object]) -> bool:
@@ -74,6 +80,8 @@ def of_the_recording(
         yield Warning(id="gpu-fault", message=message)
     if events["torch_profiler"]:
         yield diagnosis.TORCH_PROFILER
+    if events["managed_memory"]:
+        yield _MANAGED_MEMORY
     faulted = bool(events["fault"])
     for end in events["end"]:
         in_graph = take(
@@ -145,6 +153,16 @@ def of_counters(
                 f"{(each + reason)[0].upper()}{(each + reason)[1:]}."
             )
         yield Warning(id=warning_id, message=message)
+
+
+def of_the_cache(disturbed: list[Kernel]) -> Iterator[Warning]:
+    if disturbed:
+        yield Warning(
+            id="cache-disturbed",
+            message=f"DRAM writes may be too high for {listing([k.name for k in disturbed])}: "
+            "warplens had just written through the L2 cache, to restore memory or change counters. "
+            "By default, a kernel that is launched often enough is counted clear of that.",
+        )
 
 
 def of_the_programs_timing(table: LaunchTable, samples: list[Sample]) -> Iterator[Warning]:

@@ -88,6 +88,7 @@ def _build(
         *losses.of_the_recording(spool, table, outcome, reader.unread, options),
         *losses.of_the_filters(table, options),
         *losses.of_counters(kernels, builder.reason_ids, process.complete),
+        *losses.of_the_cache(builder.disturbed),
         *(calls.warnings() if calls else losses.of_the_programs_timing(table, reader.samples)),
     ]
     rows = np.flatnonzero(shown & (builder.kernel_of_row >= 0))

@@ -2,12 +2,13 @@
 
 import itertools
 
+from warplens.metrics.passes import Plan
 from warplens.model.names import is_collective
 from warplens.model.profile import Kernel
 from warplens.record.options import Options, ReplayMode
 from warplens.record.scheduler import MEASURE_ALL_UP_TO
 
-WARM_UP_LAUNCHES = 3
+_WARM_UP_LAUNCHES = 3
 _MINOR_SHARE = 0.05
 
 # By the notes that the collector makes. The first that applies is given.
@@ -21,7 +22,8 @@ _NEVER_COUNTED = {
 }
 _NOT_REPLAYED = {
     "side-effects": "it calls printf or the device heap, which a replay would repeat",
-    "shared-memory": "the process shares memory with another process or device (IPC or peer)",
+    "shared-memory": "the process shares memory with another process or device (IPC or peer), or "
+    "has pinned a shared or read-only mapping",
     "host-memory": "an argument points into host-mapped memory",
     "host-threads": "restoring pinned or managed memory could undo another thread's writes",
     "no-room": "two copies of the program's memory do not fit in free device memory",
@@ -49,11 +51,16 @@ def minor_kernels(kernels: list[Kernel]) -> set[int]:
     }
 
 
+def launches_needed(plan: Plan | None) -> int:
+    """By rotation, which lets a round go by before each pass that sees the cache."""
+    return _WARM_UP_LAUNCHES + (len(plan.passes) + len(plan.cache_passes) if plan else 0)
+
+
 def why_uncounted(
     kernel: Kernel,
     unavailable: str | None,
     notes: set[str],
-    passes: int,
+    needed: int,
     is_minor: bool,
     options: Options,
 ) -> tuple[str, str]:
@@ -70,7 +77,7 @@ def why_uncounted(
             "collective",
             "it is a collective, and counting it alone could hang; --sample gets its counters",
         )
-    enough = kernel.launches >= passes + WARM_UP_LAUNCHES
+    enough = kernel.launches >= needed
     if is_minor and "waits" not in notes:
         flags = "--all-kernels" if enough else "--replay kernel"
         return (
@@ -84,8 +91,8 @@ def why_uncounted(
     shortage = "it was launched too few times for rotation"
     if enough:
         shortage = "the program ended before rotation had given it every pass"
-    elif passes:
-        shortage += f", which needs {passes + WARM_UP_LAUNCHES} launches"
+    elif needed > _WARM_UP_LAUNCHES:
+        shortage += f", which needs {needed} launches"
     if refusal := next((reason for note, reason in _NOT_REPLAYED.items() if note in notes), None):
         if options.each_launch:
             return "not-replayed", f"a launch was not replayed because {refusal}"

@@ -9,15 +9,19 @@ from dataclasses import dataclass
 
 from warplens.analysis.trust import times_differ
 from warplens.metrics.passes import DURATION, INSTRUCTIONS, SASS_INSTRUCTIONS, Plan
-from warplens.model.profile import Measurement
+from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import format_time
 from warplens.nvidia.calls import NvidiaError
 from warplens.nvidia.config import join_ranges
-from warplens.record.spool import NONE, Image, Spool
+from warplens.record.spool import DISTURBED, NONE, REPLAYED, Image, Spool
 
 # Kernels that spin on barriers execute a varying number of instructions for the same work: up to
 # 1.4% more among cuBLAS's on an H200.
 _INSTRUCTION_TOLERANCE = 1.05
+_DRAM_WRITES = "dram__bytes_write.sum"
+_STORE_SECTORS, _SECTOR_BYTES = "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", 32
+# Counting itself writes up to 4 MB, under ncu too (H200).
+_STRAY_WRITE_BYTES = 5e6
 
 
 @dataclass
@@ -26,10 +30,14 @@ class Sample:
 
     correlation: int
     pass_index: int
-    replayed: bool
+    flags: int
     values: dict[str, float]
     source: tuple[memoryview, int]
     """Its image and range."""
+
+    @property
+    def replayed(self) -> bool:
+        return bool(self.flags & REPLAYED)
 
     @property
     def duration(self) -> float | None:
@@ -46,8 +54,7 @@ class SampleReader:
     def __init__(self, spool: Spool) -> None:
         self.samples: list[Sample] = []
         self._spool = spool
-        self._records: dict[int, list[int]] = defaultdict(list)
-        self._replayed: set[int] = set()
+        self._records: dict[int, list[tuple[int, int]]] = defaultdict(list)
 
     @property
     def unread(self) -> int:
@@ -57,27 +64,24 @@ class SampleReader:
     def read_new(self, plans: Mapping[int, Plan]) -> None:
         # In this order, because the collector writes an image's samples before the image.
         images = list(self._spool.new_images())
-        for correlation, _, image_id, _, replayed in self._spool.read_new("samples").tolist():
-            if image_id == NONE:
-                continue
-            self._records[image_id].append(correlation)
-            if replayed:
-                self._replayed.add(image_id)
+        for correlation, _, image_id, _, flags in self._spool.read_new("samples").tolist():
+            if image_id != NONE:
+                self._records[image_id].append((correlation, flags))
         # Records can be recovered on a machine that cannot evaluate their counters.
         for image in (image for image in images if image.device in plans):
             with contextlib.suppress(NvidiaError):
                 self.samples += self._evaluate(image, plans[image.device])
 
     def _evaluate(self, image: Image, plan: Plan) -> list[Sample]:
-        correlations, metrics = self._records[image.id], plan.passes[image.pass_index].metrics
+        records, metrics = self._records[image.id], plan.passes[image.pass_index].metrics
         # Ranges have no identity but their order, so with one too few or too many none is safe.
-        if plan.chip.range_count(image.data) != len(correlations):
+        if plan.chip.range_count(image.data) != len(records):
             return []
         return [
             Sample(
-                correlations[index],
+                records[index][0],
                 image.pass_index,
-                image.id in self._replayed,
+                records[index][1],
                 {m: v for m, v in zip(metrics, values, strict=True) if math.isfinite(v)},
                 (image.data, index),
             )
@@ -85,8 +89,11 @@ class SampleReader:
         ]
 
 
-def choose_samples(samples: list[Sample], passes: int, usual_ns: float) -> dict[int, Sample]:
-    """One sample for each pass: a whole replay if there is one, else the most typical launches."""
+def choose_samples(samples: list[Sample], plan: Plan, usual_ns: float) -> dict[int, Sample]:
+    """One sample for each pass: a whole replay if there is one, else the most typical launches.
+
+    Natural launches met the program's own cache contents, so they are preferred for traffic.
+    """
 
     def oddness(sample: Sample) -> float:
         return abs((sample.duration or usual_ns) - usual_ns)
@@ -95,9 +102,14 @@ def choose_samples(samples: list[Sample], passes: int, usual_ns: float) -> dict[
     for sample in samples:
         if sample.replayed:
             replays.setdefault(sample.correlation, {})[sample.pass_index] = sample
-    if whole := [replay for replay in replays.values() if len(replay) == passes]:
-        return min(whole, key=lambda replay: oddness(replay[0]))
-    return {sample.pass_index: sample for sample in sorted(samples, key=oddness, reverse=True)}
+    typical_last = sorted(samples, key=oddness, reverse=True)
+    whole = [replay for replay in replays.values() if len(replay) == len(plan.passes)]
+    if not whole:
+        return {sample.pass_index: sample for sample in typical_last}
+    replay, traffic = min(whole, key=lambda replay: oddness(replay[0])), plan.cache_passes
+    natural = {s.pass_index: s for s in typical_last if not s.replayed and s.pass_index in traffic}
+    # All or none, since hits and misses are counted in different passes.
+    return replay | natural if natural.keys() == traffic else replay
 
 
 def doubts(chosen: Mapping[int, Sample], usual_ns: float | None) -> dict[int, str]:
@@ -127,6 +139,22 @@ def doubts(chosen: Mapping[int, Sample], usual_ns: float | None) -> dict[int, st
                     f"passes saw different work: {low:,.0f} and {high:,.0f} instructions"
                 )
     return reasons
+
+
+def holds_our_writes(kernel: Kernel, plan: Plan, chosen: Mapping[int, Sample]) -> bool:
+    """Whether the kernel's DRAM writes seem to include what the collector had left in the cache.
+
+    A kernel that is launched once follows the program's own set-up, which leaves as much.
+    """
+    written, stores = (
+        (kernel.metrics[name].value if name in kernel.metrics else None) or 0
+        for name in (_DRAM_WRITES, _STORE_SECTORS)
+    )
+    return (
+        kernel.launches > 1
+        and written > stores * _SECTOR_BYTES + _STRAY_WRITE_BYTES
+        and any(chosen[index].flags & DISTURBED for index in plan.homes[_DRAM_WRITES])
+    )
 
 
 def measure(

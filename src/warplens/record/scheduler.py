@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from warplens.record.features import Features
 from warplens.record.identity import Rule, learn_rules, might_split, selects
-from warplens.record.spool import GRAPH, NONE, SELECTED, Records, Spool
+from warplens.record.spool import GRAPH, NONE, REPLAYED, SELECTED, Records, Spool
 from warplens.record.timeline import Indices, Times, finished, groups, lookup, overlapped, take
 
 MEASURE_ALL_UP_TO = 32
@@ -29,6 +30,13 @@ _LAUNCHES_OF_A_LOOP = 16
 _Item = TypeVar("_Item", bound=np.generic)
 
 
+@dataclass(frozen=True)
+class Passes:
+    count: int = 0
+    in_place: frozenset[int] = frozenset()
+    """Those that a replay does not settle, because restoring memory changes the cache."""
+
+
 @dataclass
 class Target:
     shape: int
@@ -38,6 +46,7 @@ class Target:
     duration_ns: float
     gap: int
     since_seen: int
+    replayed: bool
     rare: bool = False
 
     @property
@@ -56,7 +65,8 @@ class _Shape:
     launches: int = 0
     timed: int = 0
     timed_ns: float = 0
-    sampled: list[tuple[np.void, int]] = field(default_factory=list)
+    sampled: list[tuple[np.void, int, bool]] = field(default_factory=list)
+    """Each launch with its pass, and whether it was replayed."""
     rules: list[Rule] = field(default_factory=lambda: [()])
     learnt_at: int = 0
 
@@ -76,7 +86,7 @@ class Scheduler:
         self._shapes: dict[int, _Shape] = {}
         self._position = 0
 
-    def plan(self, passes: Mapping[int, int], rotates_a_model: bool) -> tuple[int, list[Target]]:
+    def plan(self, passes: Mapping[int, Passes], rotates_a_model: bool) -> tuple[int, list[Target]]:
         """The launches until the next plan, and the targets. `passes` is by device."""
         self._read_new_records()
         if rotates_a_model and (warm_up := self._launches_of_warm_up_left()) > 0:
@@ -90,7 +100,7 @@ class Scheduler:
             target
             for number, shape in shapes.items()
             if shape.launches > 1
-            for target in self._targets(number, shape, passes.get(shape.device, 0), total)
+            for target in self._targets(number, shape, passes.get(shape.device, Passes()), total)
         ]
         one_offs = [shape.total_ns for shape in shapes.values() if shape.launches == 1]
         targets = self._worthwhile(repeating, len(one_offs), _SHARE_LEFT_OUT)
@@ -161,12 +171,14 @@ class Scheduler:
             shape.timed += len(timed)
             shape.timed_ns += float(timed.sum())
         owners = lookup(launches["correlation"], samples["correlation"])
-        for row, pass_index in zip(owners[owners >= 0], samples["pass"][owners >= 0], strict=True):
+        for row, sample in zip(owners[owners >= 0], samples[owners >= 0], strict=True):
             launch = launches[row].copy()
-            self._shapes[int(launch["shape"])].sampled.append((launch, int(pass_index)))
+            self._shapes[int(launch["shape"])].sampled.append(
+                (launch, int(sample["pass"]), bool(sample["flags"] & REPLAYED))
+            )
 
     def _targets(
-        self, number: int, shape: _Shape, passes: int, total_ns: float
+        self, number: int, shape: _Shape, passes: Passes, total_ns: float
     ) -> Iterator[Target]:
         matters = self._all_kernels or len(self._shapes) <= MEASURE_ALL_UP_TO
         matters |= shape.total_ns >= _SHARE_TOO_SMALL_TO_SPLIT * total_ns
@@ -188,7 +200,7 @@ class Scheduler:
 
         for rule in shape.rules:
             mine: NDArray[np.bool_] = np.ones(len(shape.kept), bool)
-            done = np.array([pass_index for _, pass_index in shape.sampled], int)
+            done = shape.sampled
             duration = shape.mean_ns
             if rule:
                 mine = selects(rule, features())
@@ -196,20 +208,22 @@ class Scheduler:
                     continue
                 duration = float(shape.durations[mine & timed].mean())
                 if shape.sampled:
-                    sampled = np.array([launch for launch, _ in shape.sampled])
-                    done = done[selects(rule, Features(sampled, self._spool))]
-            positions, received = shape.positions[mine], set(done.tolist())
+                    sampled = np.array([launch for launch, *_ in shape.sampled])
+                    done = list(compress(done, selects(rule, Features(sampled, self._spool))))
+            positions = shape.positions[mine]
+            received = {i for _, i, replayed in done if not (replayed and i in passes.in_place)}
             recent = shape.positions[-_KEPT_AT_EACH_END:][mine[-_KEPT_AT_EACH_END:]]
             usual = shape.durations[mine & timed]
             yield Target(
                 shape=number,
                 rule=rule,
-                needs=[index not in received for index in range(passes)],
+                needs=[index not in received for index in range(passes.count)],
                 total_ns=duration * shape.launches * float(mine.mean()),
                 # A launch that the collector held up must not make its kernel look long.
                 duration_ns=float(np.sort(usual)[(len(usual) - 1) // 2]) if len(usual) else 0,
                 gap=int(np.diff(recent if len(recent) > 1 else positions).max(initial=1)),
                 since_seen=self._position - int(positions[-1]),
+                replayed=any(replayed for *_, replayed in done),
             )
 
 

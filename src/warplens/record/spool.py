@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 NONE = 0xFFFFFFFF
 SELECTED, COUNTED, TIMED, GRAPH = 1, 2, 4, 8
+REPLAYED, DISTURBED = 1, 2
 HISTORIES = 3
 
 Records = NDArray[np.void]
@@ -37,7 +38,7 @@ LAYOUTS = {
         "correlation thread flags shape ordinal arguments history0 history1 history2 padding",
     ),
     "instructions": _layout("value offset", "correlation module function metric"),
-    "samples": _layout("", "correlation pass image range replayed"),
+    "samples": _layout("", "correlation pass image range flags"),
 }
 _IMAGE_HEADER = struct.Struct("<IIIIQ")
 

@@ -1,0 +1,47 @@
+"""Changing pass and restoring memory fill the L2 cache, which must not show in a kernel's traffic."""
+
+import pytest
+from conftest import DURATIONS, complete
+
+TRAFFIC = "dram_read_bytes,dram_write_bytes,l2_hit_pct"
+# A launch in a disturbed cache gets this copy's 60 MB or so each way.
+DISTURBING = {"FAKE_DISTURBED_NS": str(DURATIONS["copy_coalesced"])}
+
+
+def loop(kernels, rounds):
+    return f"""
+        kernels = [Kernel(f"k{{i}}", "divergent") for i in range({kernels})]
+        for _ in range({rounds}):
+            for kernel in kernels:
+                kernel()
+    """
+
+
+@pytest.mark.parametrize("mode", ["rotate", "auto"])
+@pytest.mark.parametrize("kernels", [1, 3, 30])
+def test_a_repeated_kernel_is_counted_in_the_programs_own_cache(profile, mode, kernels):
+    run = profile(loop(kernels, 12), "--replay", mode, metrics=TRAFFIC, **DISTURBING)
+    assert len(run.kernels) == kernels and run.warnings == {}
+    for kernel in run.kernels:
+        assert complete(kernel)
+        assert kernel.metrics["dram_read_bytes"].value < 1e6
+        assert kernel.metrics["dram_write_bytes"].value < 10e6
+
+
+@pytest.mark.parametrize(("mode", "rounds"), [("kernel", 12), ("auto", 3)])
+def test_writes_that_follow_a_restore_are_named(profile, mode, rounds):
+    run = profile(loop(2, rounds), "--replay", mode, metrics=TRAFFIC, **DISTURBING)
+    assert all(map(complete, run.kernels))
+    assert "too high for k0:" in run.warnings["cache-disturbed"]
+
+
+def test_a_kernel_that_is_launched_once_follows_the_programs_own_writes(profile):
+    assert profile(loop(1, 1), metrics=TRAFFIC, **DISTURBING).warnings == {}
+
+
+def test_the_launches_that_a_message_asks_for_are_enough(profile):
+    def run(rounds):
+        return profile(loop(1, rounds), "--replay", "rotate", metrics=TRAFFIC).kernel("k0")
+
+    needed = int(run(5).uncounted.split("needs ")[1].split()[0])
+    assert complete(run(needed))
