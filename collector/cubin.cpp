@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "memory.h"
 #include "support.h"
 
 namespace warplens::cubin {
@@ -18,7 +19,7 @@ namespace {
 constexpr std::string_view kSideEffects[] = {"vprintf", "malloc", "free"};
 constexpr std::string_view kInfoSectionPrefix = ".nv.info.";
 constexpr uint8_t kSizedAttribute = 0x04, kExternalsAttribute = 0x0f;
-constexpr uint8_t kEntryPointFlag = 0x10;
+constexpr uint8_t kEntryPointFlag = 0x10, kManagedFlag = 0x04;
 
 struct Kernels {
   std::mutex mutex;
@@ -51,7 +52,8 @@ bool refers_to(std::string_view info, const std::set<uint32_t>& symbols) {
   return false;
 }
 
-std::set<std::string_view> kernels_with_side_effects(std::string_view image) {
+std::set<std::string_view> kernels_with_side_effects(std::string_view image,
+                                                     bool& has_managed_variables) {
   auto header = read<Elf64_Ehdr>(image, 0);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return {};
   std::vector<Elf64_Shdr> sections;
@@ -68,7 +70,10 @@ std::set<std::string_view> kernels_with_side_effects(std::string_view image) {
     for (uint32_t i = 0; section.sh_type == SHT_SYMTAB && i < section.sh_size / sizeof(Elf64_Sym);
          ++i) {
       auto symbol = read<Elf64_Sym>(contents(section), i * sizeof(Elf64_Sym));
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) {
+        has_managed_variables |= symbol.st_other & kManagedFlag;
+        continue;
+      }
       std::string_view name = text_at(contents(sections.at(section.sh_link)), symbol.st_name);
       if (symbol.st_other & kEntryPointFlag) entry_points.push_back(name);
       if (std::count(std::begin(kSideEffects), std::end(kSideEffects), name)) calls.insert(i);
@@ -93,10 +98,12 @@ std::set<std::string_view> kernels_with_side_effects(std::string_view image) {
 
 void scan(const char* image, size_t size) try {
   Kernels& kernels = forever<Kernels>();
-  for (std::string_view name : kernels_with_side_effects({image, size})) {
+  bool has_managed_variables = false;
+  for (std::string_view name : kernels_with_side_effects({image, size}, has_managed_variables)) {
     std::lock_guard lock(kernels.mutex);
     kernels.name_hashes.insert(hash_bytes(name.data(), name.size()));
   }
+  if (has_managed_variables) memory::has_managed_variables();
 } catch (const std::out_of_range&) {
   // Not an image that we can read.
 }

@@ -1,5 +1,6 @@
 // Finds the kernels that call printf or the device heap. A replay would print again, and
 // restoring memory under the heap makes the kernel fault (seen on H200, CUPTI 13.0).
+// It also notices `__managed__` variables, which the host can write between launches.
 #pragma once
 
 #include <cstddef>

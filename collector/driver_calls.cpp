@@ -141,8 +141,7 @@ void track_memory(Call call, const void* parameters) {
     case Call::kAllocatePitched: return returned(Kind::kDevice);
     case Call::kAllocateManaged: return returned(Kind::kManaged);
     case Call::kAllocatePinned: return returned(Kind::kPinned);
-    case Call::kRegister:
-      return memory::allocated(first(), bytes_requested(call, parameters), Kind::kPinned);
+    case Call::kRegister: return memory::registered(first(), bytes_requested(call, parameters));
     case Call::kMap:
       return memory::allocated(first(), bytes_requested(call, parameters), Kind::kDevice);
     case Call::kFree: return memory::released(first());

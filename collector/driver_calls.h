@@ -46,7 +46,9 @@ inline bool launches_work(Call call) { return call >= Call::kLaunch && call <= C
 inline bool gives_work(Call call) {
   return launches_work(call) || call == Call::kWork || call == Call::kCopy;
 }
-inline bool only_for_counting(Call call) { return call >= Call::kWork; }
+inline bool only_for_counting(Call call) {
+  return call >= Call::kWork && call != Call::kAllocateManaged;
+}
 inline bool allocates(Call call) { return call >= Call::kAllocate && call <= Call::kAllocateOther; }
 inline bool releases(Call call) { return call >= Call::kFree; }
 

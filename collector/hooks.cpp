@@ -47,7 +47,7 @@ thread_local Current current;
 struct Seen {
   std::atomic<uint64_t> launches{0}, graph_launches{0}, work{0};
   std::atomic<int> errors{0};
-  std::atomic<bool> any_work{false}, torch_profiler{false};
+  std::atomic<bool> any_work{false}, torch_profiler{false}, managed_memory{false};
 };
 Seen& seen() { return per_recording<Seen>(); }
 
@@ -141,7 +141,9 @@ void enter_call(Hook hook, const CUpti_CallbackData& data) {
   } else if (call == Call::kCopy) {
     director::before_copy();
   } else if (allocates(call)) {
-    director::before_allocation(bytes_requested(call, parameters));
+    if (call == Call::kAllocateManaged && !seen().managed_memory.exchange(true))
+      spool::event(Json("managed_memory"));
+    if (counting) director::before_allocation(bytes_requested(call, parameters));
   } else if (releases(call) || call == Call::kShare) {
     // cudaFree(0) is how programs start CUDA; it frees nothing.
     if (call != Call::kFree || *static_cast<const CUdeviceptr*>(parameters))

@@ -4,6 +4,9 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cinttypes>
+#include <cstdio>
+#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -21,13 +24,25 @@ struct State {
   std::mutex mutex;
   std::map<uint64_t, Allocation> allocations;
   size_t bytes = 0;
-  std::atomic<bool> shared{false};
+  std::atomic<bool> shared{false}, managed_variables{false};
 };
 
 bool is_mapped_on_host(uint64_t address) {
   static const uint64_t page = sysconf(_SC_PAGESIZE);
   unsigned char resident = 0;
   return mincore(reinterpret_cast<void*>(address & -page), 1, &resident) == 0 && (resident & 1);
+}
+
+bool is_private_and_writable(uint64_t address, size_t size) {
+  std::ifstream mappings("/proc/self/maps");
+  for (std::string line; std::getline(mappings, line);) {
+    uint64_t start = 0, end = 0;
+    char access[5] = {};
+    std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %4s", &start, &end, access);
+    if (start < address + size && address < end && (access[1] != 'w' || access[3] != 'p'))
+      return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -39,6 +54,14 @@ void allocated(uint64_t address, size_t size, Kind kind) {
   state.allocations[address] = {size, kind};
   state.bytes += size;
 }
+
+void registered(uint64_t address, size_t size) {
+  allocated(address, size, Kind::kPinned);
+  // A restore writes it, which would undo another process's writes, or fault.
+  if (!any_shared() && !is_private_and_writable(address, size)) shared();
+}
+
+void has_managed_variables() { forever<State>().managed_variables = true; }
 
 void released(uint64_t address, size_t size) {
   State& state = forever<State>();
@@ -74,7 +97,7 @@ size_t bytes_in_use() {
 size_t host_visible_bytes() {
   State& state = forever<State>();
   std::lock_guard lock(state.mutex);
-  size_t bytes = 0;
+  size_t bytes = state.managed_variables;  // only that there are some matters
   for (const auto& [address, allocation] : state.allocations) {
     if (allocation.kind != Kind::kDevice) bytes += allocation.size;
   }

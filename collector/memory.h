@@ -10,6 +10,10 @@ namespace warplens::memory {
 enum class Kind { kDevice, kPinned, kManaged };
 
 void allocated(uint64_t address, size_t size, Kind kind);
+// Host memory of the program's own, which it has pinned.
+void registered(uint64_t address, size_t size);
+// A module has `__managed__` variables, which no allocation announces.
+void has_managed_variables();
 void released(uint64_t address, size_t size = 1);
 // Another process, device or API can now see some of the memory, for good.
 void shared();

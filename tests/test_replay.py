@@ -66,6 +66,23 @@ def test_pinned_memory_that_a_kernel_does_not_use_is_no_obstacle(profile):
     assert complete(profile("allocate(pinned=True)\nk = Kernel('k')\nk()\nk.runs()").kernel("k"))
 
 
+@pytest.mark.parametrize(
+    ("access", "is_replayed"), [("COPY", True), ("WRITE", False), ("READ", False)]
+)
+def test_a_pinned_mapping_is_restored_only_if_private_and_writable(profile, access, is_replayed):
+    source = f"""
+        import mmap
+        file = open(__file__ + ".data", "w+b")
+        file.truncate(4096)
+        pages = mmap.mmap(file.fileno(), 4096, access=mmap.ACCESS_{access})
+        line = next(line for line in open("/proc/self/maps") if file.name in line)
+        cuda.cuMemHostRegister_v2(c_void_p(int(line.split("-")[0], 16)), c_size_t(100), 0)
+        Kernel("k")()
+    """
+    kernel = profile(source).kernel("k")
+    assert complete(kernel) if is_replayed else "shared or read-only mapping" in kernel.uncounted
+
+
 def test_cuptis_own_thread_is_not_the_programs(profile):
     source = """
         pinned, name = allocate(pinned=True), open("/proc/self/comm").read()
@@ -135,11 +152,12 @@ def test_a_frameworks_loop_gets_rotation(profile):
     assert run.kernels[0].method == "rotation"
 
 
-def cubin_calling(function, kernel):
-    """An ELF image with two kernels, of which `kernel` calls an external function."""
+def cubin_calling(function, kernel, managed=False):
+    """An ELF image with a variable and two kernels, of which `kernel` calls an external function."""
     names = [b"", b".strtab", b".nv.info." + kernel, kernel, b"quiet", function]
     at = [sum(len(name) + 1 for name in names[:i]) for i in range(len(names))]
     symbols = [struct.pack("<IBBHQQ", at[i], 0x12, 0x10 * (i < 5), 0, 0, 0) for i in (3, 4, 5)]
+    symbols.append(struct.pack("<IBBHQQ", 0, 0x01, 0x04 * managed, 0, 0, 4))
     contents = [
         b"\0".join(names) + b"\0",
         bytes(24) + b"".join(symbols),
@@ -166,3 +184,16 @@ def test_a_kernel_that_prints_or_allocates_is_not_replayed(profile, function):
     )
     assert "printf or the device heap" in run.kernel("loud").uncounted
     assert complete(run.kernel("quiet"))
+
+
+@pytest.mark.parametrize("managed", [False, True])
+def test_a_managed_variable_is_not_restored_under_another_thread(profile, managed):
+    source = f"""
+        import threading, time
+        threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+        image = {cubin_calling(b"other", b"k", managed)!r}
+        cuda.fakeLoadModule(image, c_size_t(len(image)))
+        Kernel("k")()
+        cuda.cuMemFree_v2(allocate())
+    """
+    assert complete(profile(source).kernel("k")) != managed

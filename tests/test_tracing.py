@@ -137,6 +137,16 @@ def test_two_contexts_take_turns_on_one_device(profile):
     assert (kernel.launches, complete(kernel)) == (60, True)
 
 
+@pytest.mark.parametrize("flags", [(), ("--set", "none")])
+def test_managed_memorys_migrations_are_said_to_be_missing(profile, flags):
+    source = """
+        cell = c_void_p()
+        cuda.cuMemAllocManaged(byref(cell), c_size_t(8), 1)
+        Kernel("k", cell=cell)()
+    """
+    assert "cudaMemPrefetchAsync" in profile(source, *flags).warnings["managed-memory"]
+
+
 def test_an_unsupported_device_is_skipped_by_itself(profile):
     run = profile(TWO_CONTEXTS.format(device=1), FAKE_OLD_DEVICE="0")
     assert {kernel.device: complete(kernel) for kernel in run.kernels} == {0: False, 1: True}
