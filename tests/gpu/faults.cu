@@ -23,12 +23,13 @@ __global__ void await_host(volatile int* released) {
   }
 }
 
-// Only the tenth launch waits for the host, which a counted launch keeps from answering.
+// Only two launches wait for the host, which a counted launch keeps from answering. One of them
+// may go by uncounted, as a lead-in.
 int wait_once() {
   int* released;
   if (cudaMallocHost(&released, sizeof *released)) return 1;
   for (int launch = 1; launch <= 40; ++launch) {
-    *released = launch != 10;
+    *released = launch != 10 && launch != 11;
     await_host<<<1, 1>>>(released);
     *released = 1;
     if (cudaDeviceSynchronize()) return 1;

@@ -167,18 +167,6 @@ double registered_stack() {
   return registered(host, 16);
 }
 
-__managed__ int tally;
-__global__ void count_up() { atomicAdd(&tally, 1); }
-
-double managed_variable() {
-  float* x = zeroed();
-  count_up<<<4, THREADS>>>();
-  cudaDeviceSynchronize();
-  tally *= 3;
-  cudaFree(x);
-  return tally;
-}
-
 double host_threads() {
   std::vector<double> sums(4);
   std::vector<std::thread> threads;
@@ -229,7 +217,6 @@ int main(int, char** arguments) {
       {"pinned", pinned},
       {"registered_heap", registered_heap},
       {"registered_stack", registered_stack},
-      {"managed_variable", managed_variable},
       {"host_threads", host_threads},
       {"refused_launch", refused_launch},
       {"failed_assertion", failed_assertion},

@@ -20,7 +20,6 @@ LAUNCHES = {
     "pinned": 1,
     "registered_heap": 1,
     "registered_stack": 1,
-    "managed_variable": 1,
     "host_threads": 4,
     "refused_launch": 1,
     "shell_command": 1,
@@ -51,3 +50,10 @@ def test_an_idiom_is_counted_and_unharmed(program, idiom, command, tmp_path):
 
 def test_a_failed_assertion_reaches_the_program(program, tmp_path):
     assert "gpu-fault" in unharmed(program, "failed_assertion", tmp_path, "run").warnings
+
+
+def test_a_replay_sees_what_the_host_wrote_to_a_managed_variable(tmp_path):
+    program = build(SOURCE.with_name("managed_variable.cu"), tmp_path)
+    run = unharmed(program, "", tmp_path, "run")
+    flops = {kernel.grid[0]: kernel.metrics["flops_fp32"].value for kernel in run.kernels}
+    assert flops == {1: 2 * 32 * 100, 2: 2 * 64 * 300}
