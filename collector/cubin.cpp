@@ -52,8 +52,12 @@ bool refers_to(std::string_view info, const std::set<uint32_t>& symbols) {
   return false;
 }
 
-std::set<std::string_view> kernels_with_side_effects(std::string_view image,
-                                                     bool& has_managed_variables) {
+struct Hazards {
+  std::set<std::string_view> kernels_with_side_effects;
+  bool managed_variables = false;
+};
+
+Hazards find_hazards(std::string_view image) {
   auto header = read<Elf64_Ehdr>(image, 0);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return {};
   std::vector<Elf64_Shdr> sections;
@@ -64,6 +68,7 @@ std::set<std::string_view> kernels_with_side_effects(std::string_view image,
     return image.substr(section.sh_offset, section.sh_size);
   };
 
+  bool managed_variables = false;
   std::set<uint32_t> calls;
   std::vector<std::string_view> entry_points;
   for (const Elf64_Shdr& section : sections) {
@@ -71,7 +76,7 @@ std::set<std::string_view> kernels_with_side_effects(std::string_view image,
          ++i) {
       auto symbol = read<Elf64_Sym>(contents(section), i * sizeof(Elf64_Sym));
       if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) {
-        has_managed_variables |= symbol.st_other & kManagedFlag;
+        managed_variables |= symbol.st_other & kManagedFlag;
         continue;
       }
       std::string_view name = text_at(contents(sections.at(section.sh_link)), symbol.st_name);
@@ -79,7 +84,7 @@ std::set<std::string_view> kernels_with_side_effects(std::string_view image,
       if (std::count(std::begin(kSideEffects), std::end(kSideEffects), name)) calls.insert(i);
     }
   }
-  if (calls.empty()) return {};
+  if (calls.empty()) return {{}, managed_variables};
 
   std::set<std::string_view> kernels(entry_points.begin(), entry_points.end()), callers;
   for (const Elf64_Shdr& section : sections) {
@@ -91,19 +96,19 @@ std::set<std::string_view> kernels_with_side_effects(std::string_view image,
   // When a separately compiled device function makes the call, any kernel might reach it.
   bool direct = !callers.empty() &&
                 std::includes(kernels.begin(), kernels.end(), callers.begin(), callers.end());
-  return direct ? callers : kernels;
+  return {direct ? callers : kernels, managed_variables};
 }
 
 }  // namespace
 
 void scan(const char* image, size_t size) try {
   Kernels& kernels = forever<Kernels>();
-  bool has_managed_variables = false;
-  for (std::string_view name : kernels_with_side_effects({image, size}, has_managed_variables)) {
+  Hazards hazards = find_hazards({image, size});
+  for (std::string_view name : hazards.kernels_with_side_effects) {
     std::lock_guard lock(kernels.mutex);
     kernels.name_hashes.insert(hash_bytes(name.data(), name.size()));
   }
-  if (has_managed_variables) memory::has_managed_variables();
+  if (hazards.managed_variables) memory::has_managed_variables();
 } catch (const std::out_of_range&) {
   // Not an image that we can read.
 }

@@ -45,3 +45,28 @@ def test_the_launches_that_a_message_asks_for_are_enough(profile):
 
     needed = int(run(5).uncounted.split("needs ")[1].split()[0])
     assert complete(run(needed))
+
+
+@pytest.mark.parametrize(
+    "launches",
+    [
+        pytest.param("kernels * 20", id="more-than-a-pass-holds"),
+        pytest.param("random.Random(0).choices(kernels[:5], k=400)", id="in-no-order"),
+        pytest.param("(kernels[:1] * 50 + kernels[1:2]) * 14", id="one-is-rare"),
+        pytest.param("kernels[:2] * 3 + kernels[2:4] * 40", id="after-others-have-stopped"),
+    ],
+)
+@pytest.mark.parametrize("mode", ["rotate", "auto"])
+def test_lead_ins_keep_no_kernel_from_its_passes(profile, mode, launches):
+    source = f"""
+        import random
+        kernels = [Kernel(f"k{{i}}", "divergent") for i in range(70)]
+        for kernel in {launches}:
+            kernel()
+    """
+    run = profile(source, "--replay", mode, "--all-kernels", metrics=TRAFFIC, **DISTURBING)
+    repeating = [kernel for kernel in run.kernels if kernel.launches > 3]
+    assert repeating and all(map(complete, repeating))
+    for kernel in repeating:
+        is_named = kernel.name in run.warnings.get("cache-disturbed", "")
+        assert kernel.metrics["dram_write_bytes"].value < 10e6 or is_named, kernel.name

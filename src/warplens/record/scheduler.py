@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,12 @@ class Target:
         return self.since_seen <= 2 * self.gap
 
 
+class _Sampled(NamedTuple):
+    launch: np.void
+    pass_index: int
+    replayed: bool
+
+
 @dataclass
 class _Shape:
     kept: Records
@@ -65,8 +71,7 @@ class _Shape:
     launches: int = 0
     timed: int = 0
     timed_ns: float = 0
-    sampled: list[tuple[np.void, int, bool]] = field(default_factory=list)
-    """Each launch with its pass, and whether it was replayed."""
+    sampled: list[_Sampled] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=lambda: [()])
     learnt_at: int = 0
 
@@ -174,7 +179,7 @@ class Scheduler:
         for row, sample in zip(owners[owners >= 0], samples[owners >= 0], strict=True):
             launch = launches[row].copy()
             self._shapes[int(launch["shape"])].sampled.append(
-                (launch, int(sample["pass"]), bool(sample["flags"] & REPLAYED))
+                _Sampled(launch, int(sample["pass"]), bool(sample["flags"] & REPLAYED))
             )
 
     def _targets(
@@ -208,7 +213,7 @@ class Scheduler:
                     continue
                 duration = float(shape.durations[mine & timed].mean())
                 if shape.sampled:
-                    sampled = np.array([launch for launch, *_ in shape.sampled])
+                    sampled = np.array([one.launch for one in shape.sampled])
                     done = list(compress(done, selects(rule, Features(sampled, self._spool))))
             positions = shape.positions[mine]
             received = {i for _, i, replayed in done if not (replayed and i in passes.in_place)}
@@ -223,7 +228,7 @@ class Scheduler:
                 duration_ns=float(np.sort(usual)[(len(usual) - 1) // 2]) if len(usual) else 0,
                 gap=int(np.diff(recent if len(recent) > 1 else positions).max(initial=1)),
                 since_seen=self._position - int(positions[-1]),
-                replayed=any(replayed for *_, replayed in done),
+                replayed=any(one.replayed for one in done),
             )
 
 
