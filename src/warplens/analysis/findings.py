@@ -13,7 +13,7 @@ from warplens.model.units import format_value
 
 SMALLEST_SPEEDUP = 1.1
 _POOR_SECTOR_USE_PCT = 60
-_SECTOR_BYTES, _COALESCED_SECTORS = 32, 4
+SECTOR_BYTES, _COALESCED_SECTORS = 32, 4
 _BUSY_MEMORY_PCT = 30
 _CONFLICT_WAYS = 2
 _LOW_OCCUPANCY_PCT = 35
@@ -81,7 +81,7 @@ def _wasted_share(access: str, case: _Case) -> float:
     sectors = case.values.get(f"global_{access}_sectors", 0)
 
     def at(*names: str) -> float:
-        return sum(case.values.get(name, math.inf) for name in names) / _SECTOR_BYTES
+        return sum(case.values.get(name, math.inf) for name in names) / SECTOR_BYTES
 
     # Under a DRAM or L2 bound, waste that a cache above absorbs costs nothing.
     reaching, whole = math.inf, _sectors(case)
@@ -136,7 +136,7 @@ def _bank_conflicts(case: _Case) -> Finding | None:
 def _local_memory(case: _Case) -> Finding | None:
     # Bulk copies bypass L1, and show only in the L2's traffic.
     share = case["local_sectors"] / max(
-        _sectors(case), case.values.get("l2_bytes", 0) / _SECTOR_BYTES, 1
+        _sectors(case), case.values.get("l2_bytes", 0) / SECTOR_BYTES, 1
     )
     if share < _LOCAL_SHARE or not _memory_matters(case):
         return None

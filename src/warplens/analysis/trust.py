@@ -11,7 +11,7 @@ from warplens.model.units import format_exact
 EMPTY_KERNEL_NS = 1000
 SHORTEST_TRUSTED_NS = 10_000
 ROUNDING = 1.0005
-# Added to durations before they are compared, because a cold cache alone costs up to about 8 us.
+# Added to durations before they are compared, because a cold cache alone costs an H200 about 8 us.
 CACHE_EFFECT_NS = 25_000
 DIFFERENT_WORK_RATIO = 1.3
 

@@ -68,13 +68,10 @@ def report(
         write_report(profile, files, html, names)
         if not as_json:
             return
-    if by:
-        from warplens.analysis.group_keys import By
-        from warplens.report.grouped import groups_document, print_groups
     if as_json:
         from warplens.report.as_json import to_json
 
-        print(to_json(profile, source, groups_document(profile, By(by)) if by else None))
+        print(to_json(profile, source, by))
         return
 
     from warplens.report import terminal
@@ -82,6 +79,9 @@ def report(
 
     console = make_console()
     if by:
+        from warplens.analysis.group_keys import By
+        from warplens.report.grouped import print_groups
+
         print_groups(console, profile, By(by), every_kernel)
     elif source:
         print_source(console, profile, every_line=bool(kernels), everything=every_kernel)

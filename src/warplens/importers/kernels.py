@@ -10,7 +10,6 @@ import numpy as np
 from warplens.analysis.trust import CACHE_EFFECT_NS, DIFFERENT_WORK_RATIO, times_differ
 from warplens.importers.recording import (
     UNKNOWN,
-    Integers,
     Metric,
     Recording,
     Shape,
@@ -19,6 +18,7 @@ from warplens.importers.recording import (
     Values,
     no_number,
 )
+from warplens.model.intervals import Integers
 from warplens.model.names import kernel_name
 from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import format_time, format_value

@@ -6,15 +6,8 @@ import numpy as np
 
 from warplens.importers.database import Tables
 from warplens.importers.numbers import Mask
-from warplens.importers.recording import (
-    Imported,
-    Integers,
-    Metric,
-    Reals,
-    Recording,
-    Series,
-    Values,
-)
+from warplens.importers.recording import Imported, Metric, Reals, Recording, Series, Values
+from warplens.model.intervals import Integers
 
 _ESTIMATE = "it is the mean of the whole-GPU samples that fell inside its launches"
 # Each of ours is the sum of these rows, whose names changed between versions.

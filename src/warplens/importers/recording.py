@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warplens.model.intervals import Integers
 from warplens.model.profile import Device, Dimensions, Measurement, Warning
 from warplens.model.units import count_of
 
 UNKNOWN = -(2**63)
 """Stands for a value that the file lacks, in columns of integers."""
-Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
 _EXAMPLES = 3
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from warplens.analysis.idle import idle_ns, steady_spans
 from warplens.importers.operators import operators_table
-from warplens.importers.recording import UNKNOWN, Integers, Recording, Rows, Series, Values
-from warplens.model.intervals import covered_ns
+from warplens.importers.recording import UNKNOWN, Recording, Rows, Series, Values
+from warplens.model.intervals import Integers, covered_ns
 from warplens.model.profile import Process, Transfers
 from warplens.model.tables import SCHEMAS
 

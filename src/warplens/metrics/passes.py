@@ -52,7 +52,7 @@ class Plan:
     units: dict[str, str] = field(default_factory=dict)
     unavailable: dict[str, str] = field(default_factory=dict)
 
-    @property
+    @functools.cached_property
     def cache_passes(self) -> set[int]:
         """Those that count L2 or DRAM traffic, which depends on what the cache holds."""
         return {i for part, homes in self.homes.items() if _TRAFFIC.match(part) for i in homes}

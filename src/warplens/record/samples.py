@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from warplens.analysis.findings import SECTOR_BYTES
 from warplens.analysis.trust import times_differ
 from warplens.metrics.passes import DURATION, INSTRUCTIONS, SASS_INSTRUCTIONS, Plan
 from warplens.model.profile import Kernel, Measurement
@@ -19,7 +20,7 @@ from warplens.record.spool import DISTURBED, NONE, REPLAYED, Image, Spool
 # 1.4% more among cuBLAS's on an H200.
 _INSTRUCTION_TOLERANCE = 1.05
 _DRAM_WRITES = "dram__bytes_write.sum"
-_STORE_SECTORS, _SECTOR_BYTES = "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", 32
+_STORE_SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum"
 # Counting itself writes up to 4 MB, under ncu too (H200).
 _STRAY_WRITE_BYTES = 5e6
 
@@ -152,7 +153,7 @@ def holds_our_writes(kernel: Kernel, plan: Plan, chosen: Mapping[int, Sample]) -
     )
     return (
         kernel.launches > 1
-        and written > stores * _SECTOR_BYTES + _STRAY_WRITE_BYTES
+        and written > stores * SECTOR_BYTES + _STRAY_WRITE_BYTES
         and any(chosen[index].flags & DISTURBED for index in plan.homes[_DRAM_WRITES])
     )
 

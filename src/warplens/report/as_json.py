@@ -31,10 +31,9 @@ def _kernel(kernel: Kernel, lines: object) -> dict[str, Any]:
     return vars(kernel) | ({} if lines is None else {"lines": lines})
 
 
-def to_json(
-    profile: Profile, with_instructions: bool = False, more: dict[str, Any] | None = None
-) -> str:
+def to_json(profile: Profile, with_instructions: bool = False, by: str | None = None) -> str:
     lines = lines_by_kernel(profile, with_instructions)
+    sampled = range_samples(profile)
     document = {
         "format": FORMAT,
         "command": profile.command,
@@ -43,12 +42,17 @@ def to_json(
         "advice": profile.advice,
         "processes": profile.processes,
         "ranks": profile.ranks,
-        "range_samples": range_samples(profile),
+        "range_samples": sampled,
         "warnings": profile.warnings,
     }
+    if by:
+        from warplens.analysis.group_keys import By
+        from warplens.report.grouped import groups_document
+
+        document |= groups_document(profile, By(by), bool(sampled))
     small = sum(len(kernel.metrics) for kernel in profile.kernels) <= _MOST_INDENTED_VALUES
     return json.dumps(
-        document | (more or {}),
+        document,
         indent=1 if small else None,
         default=_fields,
         allow_nan=False,

@@ -23,15 +23,16 @@ _TOP_SAMPLED_RANGES = 5
 _TITLES = {By.OP: "Operator and input shapes", By.MODULE: "Module", By.NVTX: "NVTX range"}
 
 
-def _gather(profile: Profile, by: By, fold: bool = False) -> tuple[list[Group], list[RangeSamples]]:
+def _groups(profile: Profile, by: By, has_samples: bool, fold: bool = False) -> list[Group]:
     """Samples can be placed in ranges even where launches cannot."""
-    sampled = range_samples(profile) if by is By.NVTX else []
-    return [] if sampled and why_absent(profile, by) else group_by(profile, by, fold), sampled
+    if by is By.NVTX and has_samples and why_absent(profile, by):
+        return []
+    return group_by(profile, by, fold)
 
 
-def groups_document(profile: Profile, by: By) -> dict[str, Any]:
+def groups_document(profile: Profile, by: By, has_samples: bool) -> dict[str, Any]:
     """What `--by` adds to the JSON. docs/operators.md describes the fields."""
-    groups, _ = _gather(profile, by)
+    groups = _groups(profile, by, has_samples)
     return {
         "by": by.value,
         "total": _group_fields(whole(profile)),
@@ -54,7 +55,8 @@ def _group_fields(group: Group) -> dict[str, Any]:
 
 
 def print_groups(console: Console, profile: Profile, by: By, everything: bool) -> None:
-    groups, sampled = _gather(profile, by, fold=not everything)
+    sampled = range_samples(profile) if by is By.NVTX else []
+    groups = _groups(profile, by, bool(sampled), fold=not everything)
     if groups:
         _print_table(console, whole(profile), groups, by, everything)
     else:

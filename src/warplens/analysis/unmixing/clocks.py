@@ -8,8 +8,7 @@ import numpy as np
 
 from warplens.analysis.unmixing.sharing import SM_ACTIVE
 from warplens.analysis.unmixing.terms import Terms
-from warplens.analysis.unmixing.work import Integers
-from warplens.model.intervals import Spans, covered, union
+from warplens.model.intervals import Integers, Spans, covered, union
 from warplens.model.samples import Samples
 
 # What samples can show at best, and what is assumed where they show nothing.

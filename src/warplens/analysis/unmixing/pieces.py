@@ -11,8 +11,8 @@ from scipy import sparse
 
 from warplens.analysis.spans import overlaps
 from warplens.analysis.unmixing.terms import Terms
-from warplens.analysis.unmixing.work import Integers, Reals
-from warplens.model.intervals import Spans, covered, union
+from warplens.analysis.unmixing.work import Reals
+from warplens.model.intervals import Integers, Spans, covered, union
 
 _MOST_PIECES, _MOST_PIECES_OF_A_CASE = 2400, 8
 _SHORTEST_PIECE_NS = 1500

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warplens.analysis.unmixing.work import Integers, Reals, Work
-from warplens.model.intervals import covered, union
+from warplens.analysis.unmixing.work import Reals, Work
+from warplens.model.intervals import Integers, covered, union
 
 # The fit works on dense matrices with a few rows for each.
 MOST_TERMS = 1000

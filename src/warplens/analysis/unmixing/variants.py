@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from warplens.analysis.unmixing.work import Integers, Reals
+from warplens.analysis.unmixing.work import Reals
+from warplens.model.intervals import Integers
 from warplens.model.units import format_time
 
 # Added to durations before they are compared, since a few microseconds are only noise.

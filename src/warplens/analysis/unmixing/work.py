@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from warplens.model.intervals import Integers
+
 Reals = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
