@@ -76,6 +76,18 @@ def test_a_model_gets_verdicts_for_most_of_its_time_and_each_pass_is_opened_once
     assert len(opened) == len(set(opened)) > 4
 
 
+def test_a_librarys_long_kernel_is_not_patched_unless_it_is_a_product(profile):
+    long = ["at::native::softmax_kernel", "sm90_xmma_gemm_f32", "my_kernel"]
+    source = MODEL.replace(
+        "70)]", f"70)] + [Kernel(n, Job(900_000, 'tensor_fp16')) for n in {long}]"
+    )
+    run = profile(source, metrics=None)
+    softmax, *others = map(run.kernel, long)
+    assert softmax.metrics["flops_fp32"].value is None and softmax.metrics["sm_pct"].value
+    assert "patched" in softmax.uncounted and "--all-kernels" in softmax.uncounted
+    assert [kernel.uncounted for kernel in others] == [None, None]
+
+
 LAYERS = """
     allocate(2 << 30)
     parts = [Kernel(f"at::part{i}", Job(20_000, "tensor_fp16")) for i in range(30)]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Beyond this, reading every rank would keep a large allocation waiting.
 _MOST_RANKS_SUMMARISED = 512
+_REPORTERS = ("warplens.opening", "warplens.report.text.terminal")
 
 
 def profile_and_print(
@@ -48,6 +49,7 @@ def profile_and_print(
             member=member,
             numbered=output is None and not force,
             saved=saved,
+            reporters=_REPORTERS,
         )
     return profile.exit_status or 0
 

@@ -6,8 +6,9 @@ Two threads that import different modules of one package can deadlock.
 import functools
 import importlib
 import threading
+from collections.abc import Iterable
 
-_LOADING = threading.Lock()
+_LOADING, _LOADING_ALL = threading.Lock(), threading.Lock()
 
 
 @functools.cache
@@ -20,3 +21,17 @@ def load_analysis() -> None:
 
         # They put some imports off until first use.
         pa.array([np.median(np.unique([0.0]))])
+
+
+def load_meanwhile(reporters: Iterable[str]) -> None:
+    """The analysis first, since the program's first plan waits for it."""
+    with _LOADING_ALL:
+        load_analysis()
+        for module in reporters:
+            importlib.import_module(module)
+
+
+def wait_for_loading() -> None:
+    """For a thread that goes on to import modules of its own."""
+    with _LOADING_ALL:
+        load_analysis()

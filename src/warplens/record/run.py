@@ -3,7 +3,7 @@
 import contextlib
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from warplens.model.profile import Profile, Warning
 from warplens.nvidia.machine import query_driver
 from warplens.nvidia.preload import preload_host_library
 from warplens.record import pytorch
-from warplens.record.late_imports import load_analysis
+from warplens.record.late_imports import load_meanwhile
 from warplens.record.options import Options
 from warplens.record.outcome import Outcome
 from warplens.record.schedule.planning import Planner, check_names
@@ -123,10 +123,12 @@ def record_share(
     member: Member | None = None,
     numbered: bool = False,
     saved: Callable[[Recording, Profile], None] = lambda *_: None,
+    reporters: Sequence[str] = (),
 ) -> tuple[Recording, Profile]:
     """Profile a command as one member of a job. The profile has only this member's processes.
 
     `saved` is called when the profile is. With `options.enough`, the program may still run then.
+    `reporters` are the modules that it needs, which load while the program runs.
     """
     program.check_runnable(command)
     shared = prepare(options, progress)
@@ -144,7 +146,7 @@ def record_share(
 
             if started:
                 started(signal_all)
-            loaded = ThreadPoolExecutor(1).submit(load_analysis)
+            loaded = ThreadPoolExecutor(1).submit(load_meanwhile, reporters)
             status, cut_short = None, None
             if options.enough:
                 loaded.result()

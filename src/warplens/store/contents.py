@@ -6,6 +6,7 @@ import functools
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -35,6 +36,7 @@ Timeline: TypeAlias = Mapping[str, Any] | pa.Table | Iterable[pa.RecordBatch | p
 """Columns by name, a table, or batches that go to disk one by one. Absent columns are null."""
 Part = tuple[Process, list[Kernel]]
 """A process's pools follow its kernels."""
+_WRITERS = 4
 _Record = TypeVar("_Record", Process, Device, Transfers, Warning)
 
 
@@ -59,8 +61,17 @@ def write_process(
         rows = [vars(pool) | {"members": [k.id for k in pool.members]} for pool in pools]
         tables["pools"] = pa.Table.from_pylist(rows, SCHEMAS["pools"])
         tables["pool_metrics"] = metric_rows(pools)
-    for name, table in tables.items():
-        _write_table(table_path(folder, name, process.id), SCHEMAS[name], table)
+
+    def write(name: str) -> None:
+        _write_table(table_path(folder, name, process.id), SCHEMAS[name], tables[name])
+
+    # Batches are made as they are written, by a reader that may belong to this thread.
+    whole = [name for name, table in tables.items() if isinstance(table, Mapping | pa.Table)]
+    with ThreadPoolExecutor(_WRITERS) as writers:
+        written = writers.map(write, whole)
+        for name in (name for name in tables if name not in whole):
+            write(name)
+        list(written)
     # Last, so that a process that is listed is whole.
     listing = folder / "processes" / f"{process.id}.json"
     listing.parent.mkdir(exist_ok=True)

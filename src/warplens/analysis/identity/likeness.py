@@ -40,5 +40,9 @@ def is_uneven(durations: Times) -> bool:
     """Whether one launch for each pass would say too little of the rest."""
     if len(durations) < 5:
         return False
-    low, middle, high = np.percentile(durations, [10, 50, 90])
+    low, middle, high = np.interp(
+        np.array([0.1, 0.5, 0.9]) * (len(durations) - 1),
+        np.arange(len(durations)),
+        np.sort(durations),
+    )
     return bool(high - low > _EVEN_SPREAD * middle + UNEXPLAINED_NOISE_NS)

@@ -22,6 +22,7 @@ _MOST_UNUSUAL_LEFT, _MOST_VARIANCE_LEFT = 0.2, 0.1
 _STRAY_SHARE = 0.01
 _MOST_VALUES_IN_PHASES = 16
 _FEWEST_LAUNCHES, _MOST_LAUNCHES = 4, 512
+_PLACE_BITS = _MOST_LAUNCHES.bit_length()
 _FEATURES_TRIED, _DEEPEST = 3, 3
 
 
@@ -88,8 +89,10 @@ class _Learner:
     def _most_promising(self, rows: Indices) -> list[int]:
         """The features whose values leave the least variance, corrected for how many they have."""
         values, scaled, count = self.table[:, rows], self.scaled[rows], len(rows)
-        order = np.argsort(values, axis=1, kind="stable")
-        starts = np.diff(np.take_along_axis(values, order, axis=1), prepend=UNKNOWN - 1) != 0
+        # With its place in its low bits, since sorting is several times faster than argsort.
+        ordered = np.sort(values << _PLACE_BITS | np.arange(count), axis=1)
+        order = ordered & (1 << _PLACE_BITS) - 1
+        starts = np.diff(ordered >> _PLACE_BITS, prepend=UNKNOWN - 1) != 0
         group = np.cumsum(starts.ravel()) - 1
         centred = (scaled - scaled.mean())[order].ravel()
         between = np.bincount(group, centred) ** 2 / np.bincount(group)

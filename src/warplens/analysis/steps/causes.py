@@ -20,6 +20,7 @@ from warplens.model.steps import Blame, Cause, Gaps, LaunchLines
 _BRIEF_NS, _DISPATCH_NS = 100_000, 2_000_000
 # Work that was launched this long before a gap began was waiting in the GPU's queue.
 _IN_QUEUE_NS = 20_000
+_MOST_CASES = np.iinfo(np.int64).max
 _CALL_CAUSES: dict[str, Cause] = {
     "gc": "garbage-collection",
     "compile": "compiling",
@@ -163,10 +164,14 @@ class _Inquiry:
 
     def _each(self, judge: Callable[..., Blame], *facts: Indices | Mask) -> Indices:
         """Judges each distinct combination of facts once."""
-        case = np.zeros(len(facts[0]), np.int64)
+        case, count = np.zeros(len(facts[0]), np.int64), 1
         for fact in facts:
-            case = np.unique((case << 32) + fact, return_inverse=True)[1]
-        examples = np.unique(case, return_index=True)[1]
+            least = int(fact.min(initial=0))
+            values = int(fact.max(initial=0)) - least + 1
+            if count * values > _MOST_CASES:
+                case, count = np.unique(case, return_inverse=True)[1], len(case)
+            case, count = case * values + (fact - least), count * values
+        _, examples, case = np.unique(case, return_index=True, return_inverse=True)
         cases = zip(*(fact[examples].tolist() for fact in facts), strict=True)
         return np.array([self._number(judge(*own)) for own in cases], int)[case]
 

@@ -6,7 +6,7 @@ from warplens.metrics.passes import Plan
 from warplens.model.names import is_collective
 from warplens.model.profile import Kernel
 from warplens.record.options import Options, ReplayMode
-from warplens.record.schedule.targets import MEASURE_ALL_UP_TO
+from warplens.record.schedule.targets import MEASURE_ALL_UP_TO, is_worth_patching
 
 _WARM_UP_LAUNCHES = 3
 _MINOR_SHARE = 0.05
@@ -121,10 +121,10 @@ def why_uncounted(
             return f"skipped-{note}", reason
 
     if is_many and enough:
-        return "lesser-kernel", (
-            "a program with many kernels gets every pass only for its largest; "
-            "--all-kernels counts it"
-        )
+        rule = "gets every pass only for its largest"
+        if kernel.method and not is_worth_patching(kernel.signature, kernel.mean_ns or 0):
+            rule = "does not wait for a library's long kernels to run patched for SASS counters"
+        return "lesser-kernel", f"a program with many kernels {rule}; --all-kernels counts it"
 
     shortage = "it was launched too few times for rotation"
     if enough:

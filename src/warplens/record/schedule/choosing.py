@@ -6,16 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warplens.record.schedule.targets import MEASURE_ALL_UP_TO, SPORADIC_STEPS, Target
+from warplens.record.schedule.targets import (
+    MEASURE_ALL_UP_TO,
+    SPORADIC_STEPS,
+    Target,
+    is_worth_patching,
+)
 
 # 95% is promised. One kernel more now costs a tenth of another round of passes when shares drift.
 _SHARE_LEFT_OUT, _LEAST_LEFT_OUT = 0.04, 0.01
 _SHARE_LEFT_OUT_IN_THE_END = 0.048
 _RARE_GAP_FACTOR = 4
 
-# What pauses cost (H100): a counted launch with its drain, a change of pass, and a session.
-_LAUNCH_SECONDS, _PASS_SECONDS, _SESSION_SECONDS = 0.0014, 0.03, 0.4
-_USUAL_BUDGET_SECONDS = 2.6
+# What pauses cost (H100): a counted launch with its drain, a change of pass, a session with its
+# plans, and patching a kernel.
+_LAUNCH_SECONDS, _PASS_SECONDS, _SESSION_SECONDS, _PATCH_SECONDS = 0.0014, 0.03, 0.4, 0.01
+_USUAL_BUDGET_SECONDS = 2.0
 _ESSENTIAL_PART_OF_A_BUDGET = 0.55
 _MOST_PATCHED = 24
 # A function has a verdict once half of its time has.
@@ -148,13 +154,16 @@ class Tiers:
 
         others = passes.count - passes.essential
         seconds -= spent + others * _PASS_SECONDS
-        count = int(seconds / max(others * _LAUNCH_SECONDS, 1e-9))
+        each = max(others * _LAUNCH_SECONDS, 1e-9)
+        patch = _PATCH_SECONDS * bool(passes.patching)
+        count = int(max(seconds / (each + patch), (seconds - _MOST_PATCHED * patch) / each))
         if not self._is_strict:
             count = max(count, _MOST_PATCHED)
         regular = {target.key for target in steady} & {target.key for target in chosen}
         fuller = _one_of_each_first([t for t in targets if t.key in regular])[: max(count, 0)]
         self._grant(fuller, _Grant(True, False))
-        self._grant(fuller[:_MOST_PATCHED], _Grant(True, True))
+        patched = [t for t in fuller if is_worth_patching(t.signature, t.duration_ns)]
+        self._grant(patched[:_MOST_PATCHED], _Grant(True, True))
 
     def _grant(self, targets: list[Target], grant: _Grant) -> None:
         for target in targets:

@@ -23,6 +23,9 @@ def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
     if seen.keeps_to_its_loop or history.now - seen.phase_start > _LONGEST_WARM_UP:
         return 0
     left = min(max(_for_tuning(seen), _for_set_up(seen, since_growth)), _soon(seen))
+    # The program waits while its loop is looked for, which takes most of a plan's time.
+    if left == _soon(seen):
+        return max(left, _SHORTEST_WAIT)
     late = np.unique(seen.family[-_LATE_LAUNCHES:])
     if len(history.families) >= _MODEL_FUNCTIONS or len(late) >= _MODEL_FUNCTIONS_OF_LATE:
         for_steps = _for_steps(seen, seen.loop) if seen.loop else _soon(seen)
@@ -47,10 +50,11 @@ def _launches_of_a_model(seen: Snapshot) -> int:
 
 def _for_set_up(seen: Snapshot, since_growth: int) -> int:
     """Weights are filled, and a first step runs, while the memory in use keeps growing."""
-    loop, quiet = seen.loop, seen.history.now - since_growth
+    now = seen.history.now
+    loop = seen.loop if now > _LONGEST_SET_UP else None
     if loop and loop.latest_run * loop.period > _LONGEST_SET_UP:
         return 0  # some programs keep every result
-    return min(quiet, _LONGEST_SET_UP) - since_growth
+    return min(now - since_growth, _LONGEST_SET_UP) - since_growth
 
 
 def _for_tuning(seen: Snapshot) -> int:

@@ -8,6 +8,7 @@ from itertools import compress
 
 import numpy as np
 
+from warplens.analysis.advice.roles import role_of
 from warplens.analysis.identity.features import PLACE, Features
 from warplens.analysis.identity.kinds import Evidence, Places, split
 from warplens.analysis.identity.likeness import is_uneven
@@ -28,6 +29,13 @@ _LEAST_SHARE_OF_A_CLASS = 0.02
 # A pool's error bars come from several launches in each pass that gives a bound.
 _LAUNCHES_FOR_A_BAR = 3
 _DRAWS_IN_A_STEP = 6
+# A patched kernel runs up to 200 times as long (H200).
+_LONGEST_PATCHED_NS = 400_000
+
+
+def is_worth_patching(signature: str, duration_ns: float) -> bool:
+    """Advice rests on SASS counters in the user's own kernels, and a step's FLOPs in products."""
+    return duration_ns <= _LONGEST_PATCHED_NS or role_of(signature) in ("own", "product")
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class Target:
     key: Hashable
     """The same from plan to plan."""
     family: Family
+    signature: str
     passes: Passes
     needs: list[int]
     begun: bool
@@ -221,6 +230,7 @@ class Targets:
         return Target(
             key,
             family,
+            history.spool.events["function"][family.function]["name"],
             passes,
             [
                 max((wanted if i < passes.essential else 1) - received[i], 0)

@@ -17,7 +17,7 @@ from warplens.model.names import is_collective
 from warplens.nvidia.installs import Cupti, Version, best_install, cuda_release
 from warplens.nvidia.machine import Driver
 from warplens.record import diagnosis
-from warplens.record.late_imports import load_analysis
+from warplens.record.late_imports import load_analysis, wait_for_loading
 from warplens.record.options import Options, ReplayMode
 from warplens.record.outcome import Outcome
 from warplens.record.schedule.planning import ChipPlan, Planner, likely_chips
@@ -106,6 +106,7 @@ class Conversation:
             if self._result is None and self.outcome.folder:
                 if self._shared.samplers:
                     self._shared.samplers.leave(self._folder)
+                wait_for_loading()
                 # Reading uses the records up, so another try after a failure must begin anew.
                 records, self._process_records = self._records(), None
                 self._result = records.build(self._options, self._shared.driver.result())
