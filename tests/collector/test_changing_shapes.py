@@ -109,6 +109,67 @@ def test_what_a_step_launches_once_is_counted_with_its_layers(profile, head, sta
     assert len(passes_opened(run)) < 24
 
 
+TRAINING = """
+    from concurrent.futures import ThreadPoolExecutor
+    forward, backward = (
+        [Kernel(f"at::{name}{i}", Job(20_000, "tensor_fp16")) for i in range(count)]
+        for name, count in (("forward", 10), ("backward", 24))
+    )
+    other = ThreadPoolExecutor(1)
+    other.submit(cuda.cuCtxSetCurrent, context)
+    other.submit(ctypes.CDLL(None).prctl, 15, b"pt_autograd_0")  # PR_SET_NAME
+
+    def go_back():
+        for kernel in backward * 30: kernel()
+
+    for step in range(30):
+        for layer in range(30):
+            if step == 0: allocate(int(1.1**layer * (1 << 30)))
+            for kernel in forward: kernel()
+        other.submit(go_back).result()
+"""
+
+
+def test_the_layers_of_a_first_backward_pass_are_not_taken_for_steps(profile):
+    run = profile(TRAINING, metrics=None)
+    opened = passes_opened(run)
+    assert len(opened) == len(set(opened))
+    assert sum(bool(function.bound) for function in run.profile.functions) > 30
+
+
+def test_an_inner_loop_that_was_taken_for_the_step_gives_way_to_the_real_one(profile):
+    run = profile(
+        """
+        allocate(2 << 30)
+        for number in range(30):
+            tried = Kernel(f"at::tried{number}", 2000)
+            tried(), tried()
+        model = [Kernel(f"at::layer{i}", Job(300_000, "tensor_fp16")) for i in range(10)]
+        norm = Kernel("at::norm", 2000)
+        for step in range(60):
+            for kernel in model: kernel()
+            for _ in range(200): norm()
+        """,
+        metrics=None,
+    )
+    assert [run.kernel(f"at::layer{number}").uncounted for number in range(10)] == [None] * 10
+    assert run.profile.to_arrow("pauses")["reason"].to_pylist().count("supervisor") < 40
+
+
+def test_small_tensors_are_not_counted_while_they_are_first_filled(profile):
+    run = profile(
+        """
+        allocate(2 << 30)
+        fill, work = Kernel("at::fill<FillFunctor>", 1000), Kernel("at::work", "tensor_fp16")
+        for _ in range(200): fill()
+        for _ in range(100): work()
+        """,
+        metrics=None,
+    )
+    opened = passes_opened(run)
+    assert run.kernel("at::work").uncounted is None and len(opened) == len(set(opened))
+
+
 def test_a_budget_goes_to_the_largest_functions_and_says_what_was_left_out(profile):
     run = profile(MODEL, "--budget", "0.7", metrics=None)
     counted = [kernel.method is not None for kernel in run.kernels]

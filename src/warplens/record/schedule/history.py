@@ -29,6 +29,7 @@ _RECENT_SHARE = 0.4
 # Functions that begin later than those with this share of the recent time make no new phase.
 _SETTLED_SHARE = 0.9
 _STEPS_OF_LATE, _SHARE_OF_THE_SAME_LOOP = 4, 0.6
+_SHARE_OF_AN_OUTER_LOOP = 0.1
 _EARLY_STEPS, _STRETCHED, _SLOW = 3, 1.2, 2
 
 
@@ -53,6 +54,7 @@ class Loop(NamedTuple):
     """A break is an interruption, or a step that does more, as a model's last layer does."""
     share_of_time: float
     """What its functions take of the time in the later half of all launches."""
+    threads: list[int]
 
 
 class History:
@@ -72,6 +74,7 @@ class History:
         self.clean: Times = np.zeros(0)
         """NaN also where another kernel overlapped."""
         self.settled: Loop | None = None
+        self.settled_at = 0
         self._family_numbers: dict[Family, int] = {}
         self._first_seen: dict[int, int] = {}
 
@@ -124,6 +127,12 @@ class History:
     def first_seen(self, family: int) -> int:
         return self._first_seen[family]
 
+    def signature(self, family: Family) -> str:
+        return str(self.spool.events["function"][family.function]["name"])
+
+    def families_before(self, position: int) -> list[int]:
+        return [family for family, first in self._first_seen.items() if first < position]
+
 
 class Snapshot:
     """What follows from the history as it stands at one plan."""
@@ -163,14 +172,22 @@ class Snapshot:
     @functools.cached_property
     def keeps_to_its_loop(self) -> bool:
         """Whether the loop that counting began in still does most of the work."""
-        if (loop := self.history.settled) is None:
+        history = self.history
+        if (loop := history.settled) is None:
             return False
-        since = self.history.now - _STEPS_OF_LATE * loop.period
-        return self._share_of_time(loop.families, since) >= _SHARE_OF_THE_SAME_LOOP
+        late = history.now - _STEPS_OF_LATE * loop.period
+        windows = late, min(history.settled_at, late)
+        share = min(self._share_of_time(loop.families, since) for since in windows)
+        # Where what ran before it comes back, it was a part of the first step, as layers are.
+        earlier = np.setdiff1d(history.families_before(loop.start), loop.families)
+        is_inner = self._share_of_time(earlier, history.settled_at) >= _SHARE_OF_AN_OUTER_LOOP
+        if share < _SHARE_OF_THE_SAME_LOOP or is_inner:
+            history.settled = None
+        return history.settled is not None
 
     def settle(self) -> None:
-        self.history.settled = self.loop
-        del self.keeps_to_its_loop
+        self.history.settled, self.history.settled_at = self.loop, self.history.now
+        self.keeps_to_its_loop = self.loop is not None
 
     @functools.cached_property
     def loop(self) -> Loop | None:
@@ -198,7 +215,6 @@ class Snapshot:
         if history.now - positions[ends[-1]] > 2 * period:
             return None
         firsts = np.flatnonzero(np.append(True, starts[1:] != ends[:-1]))
-        families = np.unique(family[starts[firsts[-1]] :])
         # Steps are cut anywhere, so what the first does once may lie in the second or the third.
         lengths, spent = (
             (total[ends] - total[starts])[firsts[-1] :]
@@ -208,14 +224,17 @@ class Snapshot:
         stretched = np.flatnonzero((lengths > _STRETCHED * period) | is_slow)
         second = firsts[-1] + 1 + stretched[stretched < _EARLY_STEPS].max(initial=0)
         breaks = np.append(firsts, firsts[-1] + 1 + stretched[stretched >= _EARLY_STEPS])
+        start = starts[min(second, len(starts) - 1)]
+        families = np.unique(family[start:])
         return Loop(
-            int(positions[starts[min(second, len(starts) - 1)]]),
+            int(positions[start]),
             period,
             families,
             runs=len(firsts),
             latest_run=len(starts) - int(firsts[-1]),
             steps_between_breaks=np.diff(breaks, append=len(starts)),
             share_of_time=self._share_of_time(families, history.now // 2),
+            threads=np.unique(launches["thread"][start : ends[-1]]).tolist(),
         )
 
     @property

@@ -72,5 +72,7 @@ class Scheduler:
         if not tiered:
             return Plan(until_next, targets=targets)
         if targets:
-            until_next = min(until_next, _STEPS_BETWEEN_PLANS * seen.period)
+            # Ever less often, since a target may never be completed.
+            lasted = history.now - history.settled_at
+            until_next = min(until_next, max(_STEPS_BETWEEN_PLANS * seen.period, lasted // 3))
         return Plan(until_next, _UNDISTURBED_STEPS * seen.period, False, targets=targets)

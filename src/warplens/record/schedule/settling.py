@@ -4,6 +4,9 @@ Counting during set-up, autotuning or a model's first step would go through the 
 times over, and leave no undisturbed step to time.
 """
 
+import re
+from pathlib import Path
+
 import numpy as np
 
 from warplens.record.decode.spool import TIMED
@@ -15,6 +18,8 @@ _LAUNCHES_PER_FUNCTION = 10
 _LONGEST_SET_UP, _LONGEST_WARM_UP = 3000, 20_000
 _MOST, _NEARLY_ALL = 0.75, 0.9
 _SHORTEST_WAIT, _LONGEST_WAIT_OF_A_SMALL_PROGRAM = 2, 32
+_FILLS = re.compile(r"FillFunctor|distribution_elementwise|^cupy_fill")
+_FILLS_IN_A_ROW, _FILLING_FUNCTIONS, _LONGEST_FILLING_NS = 8, 2, 5e6
 
 
 def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
@@ -24,8 +29,8 @@ def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
         return 0
     left = min(max(_for_tuning(seen), _for_set_up(seen, since_growth)), _soon(seen))
     # The program waits while its loop is looked for, which takes most of a plan's time.
-    if left == _soon(seen):
-        return max(left, _SHORTEST_WAIT)
+    if left == _soon(seen) or (seen.loop and all(map(_runs_backward, seen.loop.threads))):
+        return max(_soon(seen), _SHORTEST_WAIT)
     late = np.unique(seen.family[-_LATE_LAUNCHES:])
     if len(history.families) >= _MODEL_FUNCTIONS or len(late) >= _MODEL_FUNCTIONS_OF_LATE:
         for_steps = _for_steps(seen, seen.loop) if seen.loop else _soon(seen)
@@ -33,8 +38,16 @@ def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
             seen.settle()
         # A program with no even loop has settled once it has long done nothing new.
         quiet = 4 * seen.phase_start + 2 * _launches_of_a_model(seen) - history.now
-        left = max(left, min(for_steps, quiet))
+        left = max(left, for_steps if _restarts(seen.loop) else min(for_steps, quiet))
     return max(left, _SHORTEST_WAIT) if left > 0 else 0
+
+
+def _runs_backward(thread: int) -> bool:
+    """A loop in PyTorch's own thread goes through a model's layers."""
+    try:
+        return Path(f"/proc/{thread}/comm").read_bytes().startswith(b"pt_autograd")
+    except OSError:  # It has ended.
+        return False
 
 
 def _soon(seen: Snapshot) -> int:
@@ -51,10 +64,24 @@ def _launches_of_a_model(seen: Snapshot) -> int:
 def _for_set_up(seen: Snapshot, since_growth: int) -> int:
     """Weights are filled, and a first step runs, while the memory in use keeps growing."""
     now = seen.history.now
+    if now < _LONGEST_SET_UP and _is_filling(seen):
+        return _soon(seen)
     loop = seen.loop if now > _LONGEST_SET_UP else None
     if loop and loop.latest_run * loop.period > _LONGEST_SET_UP:
         return 0  # some programs keep every result
     return min(now - since_growth, _LONGEST_SET_UP) - since_growth
+
+
+def _is_filling(seen: Snapshot) -> bool:
+    """Small tensors come from memory that a framework has already, so nothing grows."""
+    history = seen.history
+    latest = history.families[seen.family[-1]] if len(seen.family) else None
+    return bool(
+        latest
+        and _FILLS.search(history.signature(latest))
+        and len(np.unique(seen.family[-_FILLS_IN_A_ROW:])) <= _FILLING_FUNCTIONS
+        and seen.times.sum() < _LONGEST_FILLING_NS
+    )
 
 
 def _for_tuning(seen: Snapshot) -> int:
@@ -67,11 +94,17 @@ def _for_tuning(seen: Snapshot) -> int:
     return 2 * max(map(history.first_seen, late.tolist())) - history.now
 
 
+def _restarts(loop: Loop | None) -> bool:
+    """Whether it has begun again, but too seldom to show the loop around it."""
+    if loop is None:
+        return False
+    even = loop.steps_between_breaks
+    return bool(even[-1] < _MOST * even.sum() and len(even) < _RUNS_OF_A_BROKEN_LOOP)
+
+
 def _for_steps(seen: Snapshot, loop: Loop) -> int:
     # A loop that starts again, or leaves out some of the work, may be a model's layers.
-    even = loop.steps_between_breaks
-    restarts = even[-1] < _MOST * even.sum() and len(even) < _RUNS_OF_A_BROKEN_LOOP
-    if restarts or (loop.share_of_time < _NEARLY_ALL and loop.runs > 1):
+    if _restarts(loop) or (loop.share_of_time < _NEARLY_ALL and loop.runs > 1):
         return _soon(seen)
     steps = _STEPS_OF_A_LONG_RUN
     if loop.share_of_time >= _NEARLY_ALL:

@@ -230,7 +230,7 @@ class Targets:
         return Target(
             key,
             family,
-            history.spool.events["function"][family.function]["name"],
+            history.signature(family),
             passes,
             [
                 max((wanted if i < passes.essential else 1) - received[i], 0)
