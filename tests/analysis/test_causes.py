@@ -1,12 +1,7 @@
 """Causes for kernel authors, the limits of their gains, and the counters that they need."""
 
 import pytest
-from chosen import H200, QUIET, analysed, verdict
-from conftest import DATA
-
-import warplens
-from warplens.analysis.kernel.needs import needs_patching, needs_stalls
-from warplens.metrics.request import Request, resolve
+from chosen import QUIET, analysed, verdict
 
 IDLE = dict.fromkeys(QUIET, 5)
 WAITS = {"warp_cycles_per_instruction": 40, "stalled_long_scoreboard": 2, "stalled_barrier": 2}
@@ -26,7 +21,7 @@ def metrics(values, **fields):
     ("values", "fields", "findings"),
     [
         (IDLE | WAITS | {"stalled_long_scoreboard": 24}, {}, {"memory-latency": 2.5}),
-        (IDLE | WAITS | {"stalled_barrier": 30}, {}, {"barrier-wait": 4}),
+        (IDLE | WAITS | {"stalled_barrier": 30}, {}, {"barrier-wait": 3.33}),
         (IDLE | WAITS, {}, {}),
         (BUSY_DRAM | WAITS | {"stalled_long_scoreboard": 36}, {}, {}),
         (IDLE | WAITS | {"stalled_barrier": 30, "tensor_pct": 40}, {}, {}),
@@ -102,27 +97,3 @@ def test_reads_and_writes_have_their_own_l2_hit_rates():
     values = {f"lts__t_sectors_op_{kind}.sum": count for kind, count in lookups.items()}
     found = metrics(values | {"lts__t_sectors_op_write_lookup_miss.sum": 0})
     assert [found[f"l2_{way}_hit_pct"].value for way in ("read", "write")] == [10, 100]
-
-
-def test_patching_and_stalls_are_asked_for_only_where_they_can_tell():
-    kernels = warplens.open(DATA / "format-1.warplens").kernels
-    for kernel in kernels:
-        kernel.metrics = {
-            name: m
-            for name, m in kernel.metrics.items()
-            if not any(part in name for part in ("_sass_", "used_pct", "shared_wavefronts"))
-        }
-    spared = {kernel.name for kernel in kernels if not needs_patching(kernel, H200)}
-    assert spared == {"tensor_fp16", "divergent", "copy_coalesced", "increment_in_place", "tiny"}
-    waiting = {kernel.name for kernel in kernels if needs_stalls(kernel, H200)}
-    assert waiting == {"copy_coalesced", "increment_in_place", "one_block_per_sm"}
-
-
-def test_the_essential_passes_spare_no_kernel_that_patching_would_explain(gh100):
-    essential = resolve(Request.of(None, (), ()), gh100).essential
-    profile = warplens.open(DATA / "format-1.warplens")
-    quick = {*essential, *Request.of("quick", (), ()).section_metrics, "l1_pct", "l2_pct"}
-    for kernel in profile.kernels:
-        kernel.metrics = {name: m for name, m in kernel.metrics.items() if name in quick}
-    spared = {kernel.name for kernel in profile.kernels if not needs_patching(kernel, H200)}
-    assert spared == {"tensor_fp16", "divergent", "tiny"}

@@ -15,6 +15,11 @@ def recorded(name):
     [
         ("oversized-shared", "low-occupancy", "kernels.cu:78", 1.37),
         ("channels-first", "memory-layout", "in_torch.py:56", 1.94),
+        ("indexed-array", "local-memory", "kernels.cu:98", 7.99),
+        ("global-histogram", "atomic-contention", "kernels.cu:146", 17.77),
+        ("label-propagation", "gather-scatter", "fresh_torch.py:105", 7.96),
+        ("adam", "unfused-optimizer", "in_torch.py:138", 1.53),
+        ("managed", "page-faults", "kernels.cu:208", 1.39),
     ],
 )
 def test_the_first_advice_has_the_cause_the_line_and_the_gain(name, id, line, timed):
@@ -28,10 +33,11 @@ def test_a_traced_graphs_late_start_is_no_limit_of_the_host():
     assert first.id == "short-kernels" and first.speedup > 4 and "host is" not in first.message
 
 
-def test_faults_on_managed_memory_are_inferred_from_the_waits():
-    advice = {one.id: one for one in warplens.open(recorded("managed")).advice}
-    assert advice["page-faults"].location.endswith("kernels.cu:208")
-    assert advice["page-faults"].speedup == pytest.approx(1.39, rel=0.25)
+def test_an_autotuners_trials_do_not_cost_a_function_its_verdict():
+    functions = warplens.open(recorded("tuned-jax")).functions
+    (tuned,) = (function for function in functions if function.name.endswith("dot_general_8"))
+    assert sum(kernel.total_ns for kernel in tuned.kernels if kernel.method) < tuned.total_ns / 2
+    assert tuned.bound == "tensor" and tuned.metrics["dram_pct"].value == pytest.approx(25, abs=1)
 
 
 def test_a_resnet_is_told_about_its_loader_and_then_its_layout():

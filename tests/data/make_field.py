@@ -23,7 +23,9 @@ from warplens.store.folder import claiming
 def relative(table, root):
     if "file" not in table.column_names:
         return table
-    pattern = rf"^({re.escape(root)}/|.*/(?=site-packages/|python3[.\d]*/[^s]|linux-vdso))"
+    pattern = (
+        rf"^({re.escape(root)}/|/tmp/(.*/)?|.*/(?=site-packages/|python3[.\d]*/[^s]|linux-vdso))"
+    )
     files = [file and re.sub(pattern, "", file) for file in table["file"].to_pylist()]
     return table.set_column(table.column_names.index("file"), "file", pa.array(files, pa.string()))
 

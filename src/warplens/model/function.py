@@ -38,7 +38,10 @@ class Function:
     step_ns: float | None = None
     """Its time in a typical step: 0 for start-up's own, and None where there are no steps."""
     bound: Bound | None = None
-    """What limits most of its time; None where under half of that time has a verdict."""
+    """What limits most of its time; None where under half of that time has a verdict.
+
+    Shapes that only start-up launched are left out where they alone would make it None.
+    """
     bounds: dict[Bound, float] = field(default_factory=dict)
     """The share of its time under each bound, largest first, since shapes may differ."""
     location: str | None = None

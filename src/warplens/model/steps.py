@@ -130,3 +130,5 @@ class Stepping:
     kernel_launches: dict[int, float]
     """By id, each kernel's launches in a typical step."""
     typical: Steps
+    launch_tracing_ns: int
+    """What our tracing adds to the host's time for each launch."""

@@ -156,3 +156,13 @@ def test_a_benchmark_of_one_variant_after_another_has_no_step(counts):
 def test_a_kernel_that_shapes_choose_is_a_step_by_itself():
     tiles = random.Random(0).choices("abcdefghijkl", k=200)
     assert len(steps_in([name for tile in tiles for name in (tile, "download")])) == 200
+
+
+@pytest.mark.parametrize("layers", [2, 3, 4, 5])
+def test_equal_layers_and_one_wait_make_one_step(layers):
+    wait = 10
+    step = [*range(wait)] * layers + [wait]
+    for count in range(20, 26):
+        ids = np.array(step * count)
+        begins, ends = find_steps(ids, 1.0 * (ids != wait), [wait])
+        assert (ends - begins).tolist() == [len(step)] * count

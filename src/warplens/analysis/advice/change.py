@@ -19,6 +19,8 @@ class Change:
     """What the work that it touches takes afterwards. At 0, the host's time for it goes too."""
     idle: list[Idle] = field(default_factory=list)
     """The idle time that it removes."""
+    explains: Cause | None = None
+    """A cause of idle time that may be only its symptom."""
     least_ns: float = 0
     """No step can be shorter than this afterwards."""
     saved_ns: float | None = None

@@ -60,9 +60,12 @@ def copies(step: Step, work: list[Work]) -> Iterator[Change]:
         return
     if step.share(across) < _NOTABLE_SHARE:
         return
-    least_ns = 0.0
+    least_ns, staging = 0.0, []
     if total_ns(times := pinned(step, across)) > total_ns(across) / 2:
         cure = f"The host's memory is pageable. {_PIN[step.framework]}"
+        # The driver passes pageable memory through a buffer, before or after the GPU's part.
+        lines = {item.location for item in times} - {None}
+        staging = [p for p in step.idle if p.cause == "host-sync" and p.location in lines]
     elif all(item.host_memory for item in across):
         times = dict.fromkeys(across, 0.0)
         # Each direction has an engine of its own.
@@ -85,5 +88,6 @@ def copies(step: Step, work: list[Work]) -> Iterator[Change]:
         evidence=[f"{moved} in {spent}" if any(item.bytes for item in times) else spent],
         location=chief_line(times),
         times=times,
+        idle=staging,
         least_ns=least_ns,
     )

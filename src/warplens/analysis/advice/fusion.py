@@ -21,8 +21,7 @@ _AVERAGING = re.compile(r"lerp", re.IGNORECASE)
 _UPDATING = re.compile(r"addcdiv|PointwiseOp.*divides")
 _REACH = 8
 """The most launches from a gather to the scatter that it feeds."""
-# A sparse product reads what the gather reads, and writes no copy of it.
-_SPARSE_PRODUCT = 0.7
+_SPARSE_PRODUCT, _SPARSE_DRAM_SHARE = 0.4, 0.85
 
 _FUSE = {
     "pytorch": "Use a fused operator (F.gelu, F.layer_norm, F.rms_norm), or torch.compile the code",
@@ -89,8 +88,19 @@ def unfused_optimizer(step: Step, work: list[Work]) -> Iterator[Change]:
             ),
             evidence=step.itemised(updates),
             location=chief_line(updates),
+            explains="launching",
             times=times,
         )
+
+
+def _sparse_product_ns(step: Step, gather: Work) -> float:
+    """It reads the rows that the gather copies, and writes no copy of them."""
+    values = step.values(gather)
+    traffic = [values.get(f"dram_{way}_bytes", 0) for way in ("read", "write")]
+    if not (sum(traffic) and (load := values.get("dram_pct"))):
+        return gather.ns * _SPARSE_PRODUCT
+    streaming = load / 100 / _SPARSE_DRAM_SHARE * max(traffic) / sum(traffic)
+    return gather.ns * min(max(streaming, _SPARSE_PRODUCT / 2), 1)
 
 
 def gather_scatter(step: Step, work: list[Work]) -> Iterator[Change]:
@@ -99,10 +109,15 @@ def gather_scatter(step: Step, work: list[Work]) -> Iterator[Change]:
         for at, gather in enumerate(run):
             if gather.role != "gather":
                 continue
-            for item in run[at + 1 : at + 1 + _REACH]:
-                # A scatter of as many rows is no faster than the gather. Others count degrees.
-                if item.role == "scatter" and item not in times and item.ns > gather.ns / 2:
-                    times |= {gather: gather.ns * _SPARSE_PRODUCT, item: 0}
+            following = run[at + 1 : at + 1 + _REACH]
+            for place, item in enumerate(following):
+                # A much shorter scatter counts degrees.
+                is_large = item.ns > _SAME_TENSOR * gather.ns
+                if item.role == "scatter" and item not in times and is_large:
+                    # What is as large in between weighs the rows, which the matrix does too.
+                    weighing = (i for i in following[:place] if i.ns > _SAME_TENSOR * gather.ns)
+                    times |= dict.fromkeys([*weighing, item], 0)
+                    times[gather] = _sparse_product_ns(step, gather)
                     break
     if times:
         yield Change(

@@ -9,7 +9,9 @@ from warplens.analysis.kernel.trust import EMPTY_KERNEL_NS, SHORTEST_TRUSTED_NS
 from warplens.model.profile import Finding
 from warplens.model.units import count_of
 
-_LONGEST_DRAM_WAIT_CYCLES, _FAULTING_CYCLES = 500, 5000
+_FAULTING_CYCLES = 5000
+# The pages still have to move, which a prefetch does about twice as fast.
+_PREFETCH_GAIN = 2
 _IDLE_SMS = ("small-grid", "tail-wave", "imbalance")
 _NOTABLE_SHARE = 0.2
 _MANY_IN_A_STEP, _MANY_LAUNCHES = 20, 1000
@@ -28,7 +30,7 @@ def page_faults(step: Step, work: list[Work]) -> Iterator[Change]:
             continue
         # Atomics that contend wait as long.
         if all(finding.id == "memory-latency" for finding in item.kernel.findings):
-            times[item] = item.ns * _LONGEST_DRAM_WAIT_CYCLES / cycles
+            times[item] = item.ns / _PREFETCH_GAIN
     if times:
         yield Change(
             id="page-faults",
@@ -39,6 +41,8 @@ def page_faults(step: Step, work: list[Work]) -> Iterator[Change]:
             evidence=[f"over {_FAULTING_CYCLES:,} cycles an instruction", *step.itemised(times)],
             location=chief_line(times),
             times=times,
+            # The host faults the same pages back.
+            explains="host-code",
         )
 
 

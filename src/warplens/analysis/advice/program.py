@@ -15,6 +15,8 @@ _SMALLEST_SAVING = 0.02
 # A change that saves less than this share of what it removes has met another limit.
 _HINDERED = 0.7
 _MOSTLY = 0.5
+# A change that saves this much of what the cure of its symptom does is the more exact advice.
+_EXPLAINING = 0.3
 
 # Where two rules would change the same work, the earlier has the more exact cure.
 _RULES: tuple[Rule, ...] = (
@@ -35,7 +37,7 @@ _RULES: tuple[Rule, ...] = (
 
 
 def program_advice(profile: Profile) -> list[Advice]:
-    """The change that gains most, and then those that gain most once it is made."""
+    """The change that gains most or is its cause, and then those that gain most once it is made."""
     step = typical_step(profile)
     if step.ns <= 0 or not (changes := _changes(step)):
         return []
@@ -44,6 +46,14 @@ def program_advice(profile: Profile) -> list[Advice]:
     first_ns, first = min(alone, key=lambda pair: pair[0])
     if first_ns > (1 - _SMALLEST_SAVING) * step.ns:
         return []
+    causes = [
+        (ns, change)
+        for ns, change in alone
+        if first.cause
+        and change.explains == first.cause
+        and step.ns - ns >= _EXPLAINING * (step.ns - first_ns)
+    ]
+    first_ns, first = min(causes, key=lambda pair: pair[0], default=(first_ns, first))
     advice = [_advice(step, first, first_ns, _next_limit(step, first, first_ns))]
     others = [(replay.after_ns([first, c]), ns, c) for ns, c in alone if c is not first]
     for both_ns, alone_ns, change in sorted(others, key=lambda other: other[:2]):

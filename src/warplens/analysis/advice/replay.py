@@ -6,12 +6,21 @@ from typing import NamedTuple
 
 from warplens.analysis.advice.change import Change
 from warplens.analysis.advice.step import Step, Work, total_ns
-from warplens.model.steps import Blame, Cause
+from warplens.analysis.kernel.timing import EMPTY_KERNEL_NS
+from warplens.model.steps import Cause
 
 # What the host spends on a wait, beyond waiting: the call, the copy back, and waking up.
 _WAIT_COST_NS = 12_000
+# JAX passes each result between threads, which takes all but this of the host's time after a wait.
+_JAX_LAUNCH_NS = 80_000
 _SMALL_BYTES = 4096
+# A launch that is batched or captured loses the gap before it, and half of a short kernel's time.
+_SHORT_NS = 2 * EMPTY_KERNEL_NS
 _MOST_SPEEDUP = 100
+
+
+_Place = tuple[Cause | None, str | None]
+"""A cause of idle time, and its line."""
 
 
 class _Timing(NamedTuple):
@@ -51,7 +60,7 @@ class Replay:
         if step.on_timeline:
             self._usual_host_ns = statistics.median(item.host_ns for item in step.work)
             self._usual_gap_ns = max(statistics.median(item.gap_ns for item in step.work), 0)
-            self._plain = [self._timing(item, item.ns, set()) for item in step.work]
+            self._plain = [self._timing(item, item.ns, set(), False) for item in step.work]
             self._plain_ns = _period_ns(self._plain, step.repeats)
 
     def after_ns(self, changes: Sequence[Change]) -> float:
@@ -61,8 +70,9 @@ class Replay:
         idle = {part for change in changes for part in change.idle}
         idle_ns = sum(part.ns for part in idle)
         if step.on_timeline:
-            cured = {Blame(part.cause, part.location, part.evidence) for part in idle}
-            saved_ns = self._replayed_saving_ns(times, cured, idle_ns)
+            cured: set[_Place] = {(part.cause, part.location) for part in idle}
+            drops_waits = any(change.cause == "host-sync" for change in changes)
+            saved_ns = self._replayed_saving_ns(times, cured, drops_waits, idle_ns)
         else:
             saved_ns = self._summed_saving_ns(times, idle_ns)
         saved_ns += sum(change.saved_ns or 0 for change in changes)
@@ -77,36 +87,39 @@ class Replay:
         return max(min(saved_ns, step.busy_ns - kernels_ns), 0) + idle_ns
 
     def _replayed_saving_ns(
-        self, times: dict[Work, float], cured: set[Blame], idle_ns: float
+        self, times: dict[Work, float], cured: set[_Place], drops_waits: bool, idle_ns: float
     ) -> float:
         step = self._step
-        places = {blame[:2] for blame in cured}
         timings = [
-            self._timing(item, times.get(item, item.ns), places)
-            if item in times or places
+            self._timing(item, times.get(item, item.ns), cured, drops_waits)
+            if item in times or (cured and any(blame[:2] in cured for blame in item.blamed))
             else plain
             for item, plain in zip(step.work, self._plain, strict=True)
         ]
         saved_ns = (self._plain_ns - _period_ns(timings, step.repeats)) / step.steps
-        seen_ns = sum(ns for i in step.work for b, ns in i.blamed.items() if b[:2] in places)
+        seen_ns = sum(ns for i in step.work for b, ns in i.blamed.items() if b[:2] in cured)
         # These steps may have had more of a cause than the mean step has, or none of it.
         return saved_ns + idle_ns - seen_ns / step.steps
 
-    def _timing(
-        self, item: Work, ns: float, cured: set[tuple[Cause | None, str | None]]
-    ) -> _Timing:
+    def _timing(self, item: Work, ns: float, cured: set[_Place], drops_waits: bool) -> _Timing:
         waits, host_ns, gap_ns = item.waits, item.host_ns, item.gap_ns
         causes = {blame.cause for blame in item.blamed if blame[:2] in cured}
+        drops_wait = drops_waits and waits and "host-sync" in causes
         gone_ns = sum(
             lost_ns
             for blame, lost_ns in item.blamed.items()
             if not blame.cause
-            or (blame[:2] in cured and not (waits and blame.cause == "host-sync"))
+            or (blame[:2] in cured and not (drops_wait and blame.cause == "host-sync"))
         )
-        if waits and "host-sync" in causes:
+        if drops_wait:
             # The host's work after the wait stays, but now runs beside the GPU's.
             waits, gone_ns = False, gone_ns + _WAIT_COST_NS
-            ns *= not (item.direction and item.bytes <= _SMALL_BYTES)
+            if self._step.framework == "jax":
+                gone_ns = max(gone_ns, host_ns - _JAX_LAUNCH_NS)
+        if drops_waits and "host-sync" in causes and item.direction and item.bytes <= _SMALL_BYTES:
+            ns = 0
+        if "launching" in causes and not item.was_queued and item.ns < _SHORT_NS:
+            ns, gap_ns = ns / 2, 0
         from_host_ns = min(gone_ns, host_ns)
         host_ns -= from_host_ns
         gap_ns -= min(gone_ns - from_host_ns, max(gap_ns, 0))

@@ -64,8 +64,10 @@ def explain_starts(
             ahead = (start_ns - call_ns) / span_ns * len(seen)
             if starved:
                 item.gap_ns = min(item.gap_ns, _QUEUED_GAP_NS)
-                if blocked[at] or (not waits_known and done_ns - queued_ns > _SILENCE_NS):
-                    early_ns = max(done_ns - queued_ns - blocked[at], 0) if waits_known else 0
+                # JAX waits for threads of its own, in no CUDA call.
+                unseen = not waits_known or any(b.cause == "host-sync" for b in item.blamed)
+                if blocked[at] or (unseen and done_ns - queued_ns > _SILENCE_NS):
+                    early_ns = max(done_ns - queued_ns - blocked[at], 0) if blocked[at] else 0
                     item.waits, item.early_ns = True, early_ns
                     item.host_ns = start_ns - max(done_ns, queued_ns)
             elif ahead > _FULL_QUEUE or not waits_known:
@@ -74,6 +76,24 @@ def explain_starts(
             queued_ns, last = max(queued_ns, until_ns), call_ns
         bisect.insort(ends, tails[item.stream])
         done_ns = max(done_ns, start_ns + item.ns)
+
+
+def at_best_pace(steps: list[list[Work]], tracing_ns: int) -> None:
+    """A host that is ahead of the GPU has time to spare, and whatever delays it goes unnoticed.
+
+    So its pace there is the best of the steps that are alike, without the cost of tracing.
+    """
+    alike = defaultdict(list)
+    for work in steps:
+        alike[tuple(id(item.kernel) for item in work)].append(work)
+    for same in (places for own in alike.values() for places in zip(*own, strict=True)):
+        queued = [item for item in same if item.was_queued]
+        host_ns = max(min((item.host_ns for item in queued), default=0) - tracing_ns, 0)
+        for item in queued:
+            item.host_ns = host_ns
+        early_ns = min(item.early_ns for item in same)
+        for item in same:
+            item.early_ns = early_ns
 
 
 def _with_calls(seen: list[Observed], done_ns: float) -> Iterator[Observed]:

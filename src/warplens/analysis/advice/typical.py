@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from warplens.analysis.advice.roles import is_a_packages
 from warplens.analysis.advice.step import Step, Work, launch_of, total_ns
-from warplens.analysis.advice.timing import Observed, explain_starts
+from warplens.analysis.advice.timing import Observed, at_best_pace, explain_starts
 from warplens.analysis.advice.totals import MOST_WORK, SHARING_KERNELS, parts_by_id, whole_profile
 from warplens.analysis.steps import launch_lines, main_stepping
 from warplens.analysis.steps.calls import called_launches
@@ -103,8 +103,9 @@ class _Reader:
             seen = list(_without_paging(seen))
             begin_ns = int(self._stepping.start_ns[step])
             explain_starts(seen, begin_ns, self._last_call(step), waits, self._stepping.gaps)
-            work += [one.work for one in seen]
-        return work
+            work.append([one.work for one in seen])
+        at_best_pace(work, self._stepping.launch_tracing_ns)
+        return [item for own in work for item in own]
 
     def _waits(self) -> Spans:
         calls = self._calls.filter(pc.is_in(self._calls["kind"], pa.array(_WAITING_KINDS)))

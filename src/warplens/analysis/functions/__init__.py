@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections import defaultdict
+from collections.abc import Container
 from operator import attrgetter
 
 from warplens.analysis.functions.mean_launch import LEAST_COVERED, MeanLaunch, time_of
 from warplens.analysis.identity.merging import with_merged_kernels
 from warplens.analysis.kernel.findings import SMALLEST_SPEEDUP
-from warplens.model.function import Function
+from warplens.model.function import Function, Pool
 from warplens.model.labels import labels
 from warplens.model.names import function_key, kernel_name
 from warplens.model.profile import Bound, Finding, Kernel, Profile
@@ -52,6 +53,18 @@ def measured_parts(profile: Profile) -> list[Kernel]:
     shown = {kernel.signature for kernel in profile.kernels}
     pools = [pool for pool in profile._pools if pool.signature in shown]
     return [*pools, *with_merged_kernels(dataclasses.replace(profile, kernels=rest)).kernels]
+
+
+def judge_by_steps(function: Function, process: str, in_steps: Container[int]) -> None:
+    """Where an autotuner's trials take so long that they would leave it with no verdict."""
+    steady = [
+        part
+        for part in function._parts
+        if part.method or isinstance(part, Pool) or part.process != process or part.id in in_steps
+    ]
+    if not function.bound and sum((bounds := _bounds(steady)).values()) >= LEAST_COVERED:
+        function.bound, function.bounds = next(iter(bounds)), bounds
+        function.findings, function.metrics = _findings(steady), MeanLaunch(steady)
 
 
 def _by_key(kernels: list[Kernel]) -> dict[str, list[Kernel]]:

@@ -26,6 +26,10 @@ class MeanLaunch(Mapping[str, Measurement]):
         self._weighted: list[tuple[Kernel, float]] = []
         self._known: dict[str, Measurement] = {}
 
+    @property
+    def ns(self) -> float:
+        return sum(time_of(self._parts)) / max(sum(part.launches for part in self._parts), 1)
+
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys(name for part in self._parts for name in part.metrics))
 

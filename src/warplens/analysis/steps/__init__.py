@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from warplens.analysis.functions import judge_by_steps
 from warplens.analysis.origin import is_imported
 from warplens.analysis.steps.columns import integers
 from warplens.analysis.steps.host import Host
@@ -81,6 +82,8 @@ def add_steps(profile: Profile) -> None:
         function.location = max(lines, key=lines.__getitem__, default=None)
         if found and found.repeats and ids:
             function.step_ns = sum(found.kernel_ns.get(id, 0) for id in ids)
+            if function.step_ns:
+                judge_by_steps(function, main.id, found.kernel_ns)
     if found and found.repeats:
         profile.steps = found.typical = with_rates(found.typical, profile.functions)
 

@@ -246,7 +246,7 @@ def _is_incidental(
     """Whether `outer` is one slight function in every nth of a model's whole steps, as when an
     aligned size chooses another kernel.
     """
-    functions = np.unique(ids[inner.one_step()])
+    functions = np.setdiff1d(ids[inner.one_step()], ids[outer.anchors[0]])
     is_whole = len(functions) >= _FUNCTIONS_OF_A_MODEL and np.isin(functions, list(exchanges)).any()
     return bool(is_whole and np.diff(done[1])[ids == ids[outer.anchors[0]]].sum() < _SLIGHT)
 

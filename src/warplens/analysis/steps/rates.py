@@ -4,7 +4,7 @@ import dataclasses
 from collections import Counter
 
 from warplens.analysis.advice.roles import role_of
-from warplens.analysis.functions.mean_launch import time_of
+from warplens.analysis.functions.mean_launch import MeanLaunch, time_of
 from warplens.analysis.kernel.trust import is_short
 from warplens.model.function import Function
 from warplens.model.profile import Kernel
@@ -33,8 +33,8 @@ def _with_flops(steps: Steps, functions: list[Function]) -> Steps:
     any_ns, tensor_ns = Counter[bool](), Counter[bool]()
     for function in functions:
         assert function.step_ns
-        assert function.total_ns
-        launches = function.launches * function.step_ns / function.total_ns
+        assert isinstance(function.metrics, MeanLaunch)
+        launches = function.step_ns / function.metrics.ns
         names = [n for n in function.metrics if n.startswith("flops_") and _is_precision(n)]
         amounts = {name: value for name in names if (value := _value(function, name)) is not None}
         tensor = sum(value for name, value in amounts.items() if "tensor" in name)

@@ -31,7 +31,7 @@ def tracing_ns(work: Work, gaps: Spans, after: Indices) -> Integers:
     return cost
 
 
-def _launch_ns(work: Work) -> int:
+def launch_tracing_ns(work: Work) -> int:
     if work.launch_call_ns is None or not work.launches.counted.any():
         return LAUNCH_NS
     return round(min(max(_SHARE_OF_A_CALL * work.launch_call_ns, LAUNCH_NS), _MOST_LAUNCH_NS))
@@ -47,7 +47,7 @@ def _launch_delay(work: Work, ends: Integers, spare: Integers) -> Integers:
     waited = np.sort(np.append(work.syncs, copies.end[copies.download]))
     since = take(waited, np.searchsorted(waited, ends) - 1, ABSENT)
     calls = np.searchsorted(called, ends, "right") - np.searchsorted(called, since, "right")
-    owed = _launch_ns(work) * calls
+    owed = launch_tracing_ns(work) * calls
     spare = np.minimum(spare, owed)
     opens = np.ones(len(ends), bool)
     opens[1:] = since[1:] != since[:-1]

@@ -8,6 +8,7 @@ from warplens.analysis.steps.causes import explain
 from warplens.analysis.steps.columns import ABSENT
 from warplens.analysis.steps.host import Host
 from warplens.analysis.steps.pace import Pace
+from warplens.analysis.steps.tracing import launch_tracing_ns
 from warplens.analysis.steps.waits import step_at
 from warplens.model.arrays import Indices, Mask, Times
 from warplens.model.intervals import covered
@@ -62,6 +63,7 @@ def describe(pace: Pace, host: Host, lines: LaunchLines, imported: bool) -> Step
         kernel_ns=_by_kernel(np.bincount(kernel, (launches.end - launches.start)[own]) / count),
         kernel_launches=_by_kernel(np.bincount(kernel) / count),
         typical=typical,
+        launch_tracing_ns=0 if imported else launch_tracing_ns(work),
     )
 
 

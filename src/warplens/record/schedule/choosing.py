@@ -20,7 +20,7 @@ _RARE_GAP_FACTOR = 4
 
 # What pauses cost (H100): a counted launch with its drain, a change of pass, a session with its
 # plans, and patching a kernel.
-_LAUNCH_SECONDS, _PASS_SECONDS, _SESSION_SECONDS, _PATCH_SECONDS = 0.0014, 0.03, 0.4, 0.01
+_LAUNCH_SECONDS, _PASS_SECONDS, _SESSION_SECONDS, _PATCH_SECONDS = 0.0014, 0.03, 0.5, 0.01
 _USUAL_BUDGET_SECONDS = 2.0
 _ESSENTIAL_PART_OF_A_BUDGET = 0.55
 _MOST_PATCHED = 24

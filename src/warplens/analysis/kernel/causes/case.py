@@ -17,6 +17,8 @@ IN_THE_SM: tuple[Bound, ...] = ("l1", "shared", "tensor", "fp64", "fp32", "fp16"
 # Well-tuned kernels get this much of a unit's peak.
 _ATTAINABLE_PCT = 90
 _MOST_SPEEDUP = 100
+# A block's start, a load from DRAM and a store (H200).
+_WAVE_NS = 750
 
 
 @dataclass
@@ -50,6 +52,14 @@ class Case:
         """Of all SMs together, in one launch. 0 where that is unknown."""
         sms = self.device.attributes.get("sm_count", 0) if self.device else 0
         return sms * self.get("sm_clock_hz") * (duration_ns(self.kernel) or 0) / 1e9
+
+    @property
+    def turnover_ns(self) -> float:
+        """What its threads take to come and go, if each only waits for one load. 0 if unknown."""
+        facts = self.device.attributes if self.device else {}
+        resident = facts.get("sm_count", 0) * facts.get("threads_per_sm", 0)
+        threads = math.prod(self.kernel.grid or (0,)) * math.prod(self.kernel.block or (0,))
+        return threads / resident * _WAVE_NS if resident else 0
 
     def next_limit(self, relieved: Collection[str] = ()) -> float:
         """The speed-up at which a unit that the cure does not relieve would be saturated."""

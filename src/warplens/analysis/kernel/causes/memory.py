@@ -4,16 +4,19 @@ import math
 
 from warplens.analysis.kernel.bound import SATURATED_PCT
 from warplens.analysis.kernel.causes.case import CACHES, SMALLEST_SPEEDUP, Case, gain_without
+from warplens.analysis.kernel.occupancy import WARP
 from warplens.model.profile import Bound, Finding
 from warplens.model.units import format_value
 
 SECTOR_BYTES = 32
-MOST_WAVEFRONTS_PER_CONFLICT = 4
+_MOST_WAVEFRONTS_PER_CONFLICT = 4
 _COALESCED_SECTORS = 4
 _POOR_SECTOR_USE_PCT = 60
 _BUSY_MEMORY_PCT = 30
 _CONFLICT_WAYS = 2
 _LOCAL_SHARE = 0.2
+# A loop's count, comparison, branch and address.
+_INSTRUCTIONS_OF_A_TURN = 4
 _MEMORY: tuple[Bound, ...] = ("dram", *CACHES)
 _ACCESSES = ("load", "store")
 _TOUCHED, _NEEDED = (f"memory_l2_theoretical_sectors_global{end}" for end in ("", "_ideal"))
@@ -68,11 +71,13 @@ def _wasted_share(access: str, case: Case, level: Bound | None) -> float:
     return max(min(sectors, reaching) - sectors * _used_pct(access, case) / 100, 0) / max(whole, 1)
 
 
-def _gain_in_memory(case: Case, share: float, share_of_dram: float) -> float:
+def _gain_in_memory(case: Case, share: float, share_of_dram: float, of_issue: float = 0) -> float:
     """What is left may also run nearer to the peak."""
     gain = gain_without(share) * (case.next_limit() if case.kernel.bound in _MEMORY else 1)
     dram = case.next_limit(set(case.loads) - {"dram"}) * gain_without(share_of_dram)
-    return min(gain, dram, case.next_limit(_MEMORY))
+    issue = case.next_limit(set(case.loads) - {"issue"}) * gain_without(of_issue)
+    turnover = case.ns / max(case.turnover_ns, 1)
+    return min(gain, dram, issue, case.next_limit((*_MEMORY, "issue")), max(turnover, 1))
 
 
 def uncoalesced(access: str, case: Case) -> Finding | None:
@@ -90,9 +95,16 @@ def uncoalesced(access: str, case: Case) -> Finding | None:
             return None
         message += " The caches absorb the waste, so it costs little while DRAM is the limit."
     # One change of layout mends both the loads and the stores.
-    shares = (sum(_wasted_share(kind, case, at) for kind in _ACCESSES) for at in (bound, "dram"))
+    share, of_dram = (
+        sum(_wasted_share(kind, case, at) for kind in _ACCESSES) for at in (bound, "dram")
+    )
+    if bound == "l2":
+        # A store that fills only part of a sector takes the L2 cache two turns.
+        stores = _wasted_share("store", case, bound)
+        share = (share + stores) / (1 + stores)
+    speedup = _gain_in_memory(case, share, of_dram)
     evidence = (name, f"global_{access}_sectors_per_request")
-    return case.finding(f"uncoalesced-{access}", message, _gain_in_memory(case, *shares), *evidence)
+    return case.finding(f"uncoalesced-{access}", message, speedup, *evidence)
 
 
 def local_memory(case: Case) -> Finding | None:
@@ -105,7 +117,10 @@ def local_memory(case: Case) -> Finding | None:
         "constants only (unroll the loop), or let it have more registers with __launch_bounds__."
     )
     of_l1 = case["local_sectors"] / _sectors(case)
-    speedup = _gain_in_memory(case, of_l1, of_l1)
+    # The accesses go, and so does the loop that computes their addresses, once it is unrolled.
+    accesses = case["local_sectors"] / _COALESCED_SECTORS
+    gone = accesses + _INSTRUCTIONS_OF_A_TURN * min(case.get("branches"), accesses)
+    speedup = _gain_in_memory(case, of_l1, of_l1, gone / case.get("instructions", math.inf))
     return case.finding("local-memory", message, speedup, "local_sectors", "issue_pct")
 
 
@@ -122,7 +137,7 @@ def bank_conflicts(case: Case) -> Finding | None:
         return None
     # The ideal is a lower bound when access widths are mixed, so the hardware must agree.
     conflicts = sum(case.get(f"shared_{access}_conflicts", math.inf) for access in _ACCESSES)
-    if actual > MOST_WAVEFRONTS_PER_CONFLICT * conflicts:
+    if actual > _MOST_WAVEFRONTS_PER_CONFLICT * conflicts:
         return None
     message = (
         f"Shared memory accesses take {actual / ideal:.3g} times the turns that they need, because "
@@ -150,7 +165,9 @@ def atomic_contention(case: Case) -> Finding | None:
         "warp or block first (shuffles, or a copy in shared memory), and send one atomic for each."
     )
     evidence = ("global_atomic_sectors", "l2_atomic_busiest_pct", "l2_atomic_pct", "l2_pct")
-    return case.finding("atomic-contention", message, case.next_limit(CACHES), *evidence)
+    # One atomic stays for each warp.
+    speedup = min(1 / (1 / WARP + case.turnover_ns / case.ns), case.next_limit(CACHES))
+    return case.finding("atomic-contention", message, speedup, *evidence)
 
 
 def page_faults(case: Case) -> Finding | None:

@@ -114,9 +114,9 @@ def _waiting_share(case: Case, reason: str) -> float:
 
 
 def barrier_wait(case: Case) -> Finding | None:
-    share = _waiting_share(case, "barrier")
+    share, loading = (_waiting_share(case, reason) for reason in ("barrier", "long_scoreboard"))
     # Warps also gather at a barrier while the last of them waits for memory.
-    if share < max(_BARRIER_WAIT, _waiting_share(case, "long_scoreboard")):
+    if share < max(_BARRIER_WAIT, loading):
         return None
     if _uses_tensor_cores(case):
         return None
@@ -124,7 +124,7 @@ def barrier_wait(case: Case) -> Finding | None:
         f"Its warps spend {share:.0%} of their time at barriers. Share the work between barriers "
         "evenly among the warps, reduce with shuffles, or use smaller blocks."
     )
-    speedup = min(gain_without(share), case.next_limit())
+    speedup = min(gain_without(share - loading), case.next_limit())
     evidence = ("stalled_barrier", "warp_cycles_per_instruction")
     return _finding(case, "barrier-wait", message, speedup, *evidence)
 
