@@ -16,7 +16,7 @@ def recorded(name):
         ("oversized-shared", "low-occupancy", "kernels.cu:78", 1.37),
         ("channels-first", "memory-layout", "in_torch.py:56", 1.94),
         ("indexed-array", "local-memory", "kernels.cu:98", 7.99),
-        ("global-histogram", "atomic-contention", "kernels.cu:146", 17.77),
+        ("global-histogram", "atomic-contention", "kernels.cu:148", 17.77),
         ("label-propagation", "gather-scatter", "fresh_torch.py:105", 7.96),
         ("adam", "unfused-optimizer", "in_torch.py:138", 1.53),
         ("managed", "page-faults", "kernels.cu:208", 1.39),

@@ -16,7 +16,7 @@ _SMALLEST_SAVING = 0.02
 _HINDERED = 0.7
 _MOSTLY = 0.5
 # A change that saves this much of what the cure of its symptom does is the more exact advice.
-_EXPLAINING = 0.3
+_EXPLAINING = {"launching": 0.3, "host-code": 0.15}
 
 # Where two rules would change the same work, the earlier has the more exact cure.
 _RULES: tuple[Rule, ...] = (
@@ -49,9 +49,9 @@ def program_advice(profile: Profile) -> list[Advice]:
     causes = [
         (ns, change)
         for ns, change in alone
-        if first.cause
+        if change.explains
         and change.explains == first.cause
-        and step.ns - ns >= _EXPLAINING * (step.ns - first_ns)
+        and step.ns - ns >= _EXPLAINING[change.explains] * (step.ns - first_ns)
     ]
     first_ns, first = min(causes, key=lambda pair: pair[0], default=(first_ns, first))
     advice = [_advice(step, first, first_ns, _next_limit(step, first, first_ns))]
