@@ -50,6 +50,7 @@ _ROLES: dict[Role, str] = {
         r"|\(anonymous namespace\)::softmax_warp_|^(void )?fft2d_"
     ),
 }
+_ROLE_PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
 
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
 # These launch whatever kernel they are given.
@@ -61,7 +62,8 @@ _LAUNCHERS = re.compile(
 
 @functools.lru_cache(4096)
 def role_of(signature: str) -> Role:
-    return next((role for role, pattern in _ROLES.items() if re.search(pattern, signature)), "own")
+    found = (role for role, pattern in _ROLE_PATTERNS.items() if pattern.search(signature))
+    return next(found, "own")
 
 
 def framework_of(signatures: Iterable[str]) -> Framework:
