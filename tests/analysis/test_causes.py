@@ -1,5 +1,6 @@
 """Causes for kernel authors, the limits of their gains, and the counters that they need."""
 
+import numpy as np
 import pytest
 from chosen import QUIET, analysed, verdict
 
@@ -47,6 +48,13 @@ def test_latency_gets_its_cause(values, fields, findings):
 def test_contended_atomics_are_not_taken_for_imbalance(values, found):
     findings = verdict(IDLE | {"sm_imbalance": 2} | values)[1]
     assert list(findings) == ["atomic-contention" if found else "imbalance"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("zero", [0.0, np.float64(0)])
+def test_a_share_of_no_cycles_gives_no_finding(zero):
+    values = IDLE | WAITS | {"warp_cycles_per_instruction": zero}
+    assert verdict(values) == ("latency", {})
 
 
 def test_page_faults_need_no_counters():

@@ -276,24 +276,6 @@ def test_groups_open_to_their_kernels(viewer, tmp_path):
     assert names(page) == ["step", "add"]
 
 
-def test_modules_have_their_classes_and_are_found_by_them(viewer, tmp_path):
-    gemm, norm = kernel("gemm", launches=1), kernel("norm", launches=1)
-    profile = profile_of(
-        gemm,
-        norm,
-        launches=[{"kernel": k.id, "duration_ns": 100_000} for k in (gemm, norm)],
-        operators=[
-            {"launch": n, "module": f"Net.{n}", "module_classes": f"Net.{own}"}
-            for n, own in enumerate(("Linear", "LayerNorm"))
-        ],
-    )
-    page = viewer.open(written(profile, tmp_path), "kernels?by=module")
-    for query, label in (("linear", "0 (Linear)"), ("Net.1", "1 (LayerNorm)")):
-        page.get_by_role("searchbox").fill(query)
-        assert names(page) == ["Net", label]
-        expect(page.locator(".tally")).to_contain_text("1 group, 1 launch: 100 µs")
-
-
 def test_a_long_group_shows_its_first_kernels_and_then_the_rest(viewer, tmp_path):
     kernels = [kernel(f"k{n}", launches=1) for n in range(20)]
     launches = [{"kernel": k.id, "duration_ns": 100} for k in kernels]

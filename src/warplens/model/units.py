@@ -2,6 +2,7 @@
 
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 _SYMBOLS = {"byte": "B", "byte/s": "B/s", "flop": "FLOP", "flop/s": "FLOP/s", "Hz": "Hz"}
+_WHOLE_FROM = 100_000
 
 
 def _three_digits(value: float) -> str:
@@ -39,7 +40,7 @@ def format_exact(value: float, unit: str = "") -> str:
     """Counts keep every digit."""
     number = (
         f"{value:,.0f}"
-        if value == int(value)
+        if value == int(value) or abs(value) >= _WHOLE_FROM
         else f"{value:,.2f}"
         if abs(value) >= 1
         else f"{value:.3g}"

@@ -43,7 +43,9 @@ def _launch_delay(work: Work, ends: Integers, spare: Integers) -> Integers:
     """
     launches, copies = work.launches, work.copies
     called = launches.call[launches.leads]
-    called = np.sort(np.where(called == ABSENT, launches.start[launches.leads], called))
+    called = np.where(called == ABSENT, launches.start[launches.leads], called)
+    # A copy that the host waits for is traced as a launch is.
+    called = np.sort(np.append(called, copies.start[copies.download]))
     waited = np.sort(np.append(work.syncs, copies.end[copies.download]))
     since = take(waited, np.searchsorted(waited, ends) - 1, ABSENT)
     calls = np.searchsorted(called, ends, "right") - np.searchsorted(called, since, "right")

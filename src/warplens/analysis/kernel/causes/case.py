@@ -30,10 +30,11 @@ class Case:
     device: Device | None
 
     def __getitem__(self, name: str) -> float:
-        return self.values[name]
+        # NumPy's numbers would divide by zero with a warning, and go on.
+        return float(self.values[name])
 
     def get(self, name: str, default: float = 0) -> float:
-        return self.values.get(name, default)
+        return float(self.values.get(name, default))
 
     def fact(self, name: str) -> int:
         """One of the device's attributes."""

@@ -15,6 +15,8 @@ _POOR_SECTOR_USE_PCT = 60
 _BUSY_MEMORY_PCT = 30
 _CONFLICT_WAYS = 2
 _LOCAL_SHARE = 0.2
+# A coalesced copy of one wave (H200).
+_SHORTEST_STREAMING_NS = 2500
 # A loop's count, comparison, branch and address.
 _INSTRUCTIONS_OF_A_TURN = 4
 _MEMORY: tuple[Bound, ...] = ("dram", *CACHES)
@@ -76,8 +78,8 @@ def _gain_in_memory(case: Case, share: float, share_of_dram: float, of_issue: fl
     gain = gain_without(share) * (case.next_limit() if case.kernel.bound in _MEMORY else 1)
     dram = case.next_limit(set(case.loads) - {"dram"}) * gain_without(share_of_dram)
     issue = case.next_limit(set(case.loads) - {"issue"}) * gain_without(of_issue)
-    turnover = case.ns / max(case.turnover_ns, 1)
-    return min(gain, dram, issue, case.next_limit((*_MEMORY, "issue")), max(turnover, 1))
+    least_ns = max(case.turnover_ns, min(_SHORTEST_STREAMING_NS, case.ns / 2))
+    return min(gain, dram, issue, case.next_limit((*_MEMORY, "issue")), max(case.ns / least_ns, 1))
 
 
 def uncoalesced(access: str, case: Case) -> Finding | None:
