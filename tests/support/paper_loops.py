@@ -47,6 +47,7 @@ class Traced(Machine):
             self.tables["launches"].append(row | {"graph": 1})
 
     def download(self, line=1):
+        self.now += self.tracing * self.cost_us
         row = self._queue(2, 0) | {"kind": "device-to-host", "bytes": 4, "device": 0}
         row["correlation"] = self._call("cuMemcpyDtoHAsync", "copy", 4, line)
         self.tables["transfers"].append(row)

@@ -67,6 +67,28 @@ def test_a_wait_that_recurs_is_a_part_of_the_step():
     assert ran(step, 80).profile().steps.step_ns == pytest.approx(plain_step_ns(step, 80), rel=0.1)
 
 
+def test_a_host_whose_pace_changes_gives_an_estimate():
+    steps = ran(lambda machine, n: loop(60 if n < 50 else 90)(machine, n), 80).profile().steps
+    assert "pace changed" in steps.estimate
+
+
+@pytest.mark.parametrize("every", [2, 3, 10, 16])
+def test_a_wait_that_recurs_is_no_change_of_pace(every):
+    step = loop(5, loading_ms=dict.fromkeys(range(0, 80, every), 300))
+    assert ran(step, 80).profile().steps.estimate is None
+
+
+def test_tracing_is_not_charged_to_a_loop_that_reads_values_back():
+    def step(machine, _):
+        machine.launch("model", 100)
+        for _ in range(50):
+            machine.launch("norm", 2)
+            machine.download()
+        machine.launch("update", 100)
+
+    assert ran(step).profile().steps.step_ns == pytest.approx(plain_step_ns(step), rel=0.02)
+
+
 def test_a_loader_that_catches_up_during_pauses_still_sets_the_pace():
     taken = []
 

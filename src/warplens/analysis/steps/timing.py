@@ -9,12 +9,14 @@ from warplens.analysis.steps.waits import Waits
 from warplens.analysis.steps.work import Work
 from warplens.model.arrays import Indices, Mask, Times
 from warplens.model.intervals import Spans, covered, union
+from warplens.model.units import format_time
 
 # A step that was held up for less than this share of its time kept its pace.
 _HARMLESS_PAUSE = 0.02
 # A loader's queue fills while the program is held, and drains by a fraction of a batch a step.
 _LEAST_SETTLING, _MOST_SETTLING = 4, 100
 SLOW, _RECURRING = 2.5, 3
+_STRETCHES, _DRIFT = 4, 0.15
 _CLEAN_RUN = "For undisturbed times, run with --set none."
 _OBSERVED = "Observing operators slowed the host. Run for more steps, or without --operators."
 
@@ -59,6 +61,7 @@ def time_steps(work: Work, steps: Boundaries, waits: Waits) -> Timing:
         estimate = _OBSERVED
     own = length - gaps + idle
     timed = _without_hiccups(timed, own, ~disturbed)
+    estimate = estimate or _drift(own[timed], idle[timed])
     timed = timed[np.argsort(abs(own[timed] - own[timed].mean()), kind="stable")]
     copy = length - gaps - kernel
     return Timing(kernel, copy, idle, tracing, disturbed, unsettled, timed, estimate)
@@ -94,6 +97,21 @@ def _choose(disturbed: Mask, held: Indices, has_start_up: bool) -> tuple[Indices
         )
         estimate = f"{why.replace('1 steps in a row', '1 step')} {_CLEAN_RUN}"
     return np.flatnonzero(settled), paused & ~settled, estimate
+
+
+def _drift(ns: Times, idle: Times) -> str | None:
+    """Why these steps have no one pace, as on a shared host. A wait that recurs is no drift."""
+    if len(ns) < _STRETCHES * _LEAST_SETTLING:
+        return None
+    stretches = np.array_split(idle, _STRETCHES)
+    spread = min(np.ptp([middle(own) for own in stretches]) for middle in (np.mean, np.median))
+    if spread < _DRIFT * ns.mean():
+        return None
+    times = [float(own.mean()) for own in np.array_split(ns, _STRETCHES)]
+    return (
+        f"The host's pace changed during the run: steps took {format_time(min(times))} in one "
+        f"stretch and {format_time(max(times))} in another."
+    )
 
 
 def _without_hiccups(timed: Indices, ns: Times, undisturbed: Mask) -> Indices:
