@@ -1,4 +1,4 @@
-"""Causes for kernel authors, the limits of their gains, and the counters that they need."""
+"""Causes for kernel authors, and the limits of their gains."""
 
 import numpy as np
 import pytest

@@ -15,6 +15,9 @@ def recorded(name):
     [
         ("oversized-shared", "low-occupancy", "kernels.cu:78", 1.37),
         ("channels-first", "memory-layout", "in_torch.py:56", 1.94),
+        ("fp32-training", "tensor-cores-unused", "in_torch.py:33", 4.17),
+        ("array-of-structs", "uncoalesced-load", "kernels.cu:14", 2.69),
+        ("naive-transpose", "uncoalesced-store", "kernels.cu:34", 6.92),
         ("indexed-array", "local-memory", "kernels.cu:98", 7.99),
         ("global-histogram", "atomic-contention", "kernels.cu:148", 17.77),
         ("label-propagation", "gather-scatter", "fresh_torch.py:105", 7.96),
@@ -31,6 +34,11 @@ def test_the_first_advice_has_the_cause_the_line_and_the_gain(name, id, line, ti
 def test_a_traced_graphs_late_start_is_no_limit_of_the_host():
     first, *_ = warplens.open(recorded("short-graph")).advice
     assert first.id == "short-kernels" and first.speedup > 4 and "host is" not in first.message
+
+
+def test_a_wait_in_no_cuda_call_is_not_taken_for_the_hosts_own_work():
+    first, *_ = warplens.open(recorded("unjitted")).advice
+    assert first.id == "fusible-kernels" and first.speedup > 2.5 and "host is" not in first.message
 
 
 def test_an_autotuners_trials_do_not_cost_a_function_its_verdict():

@@ -113,7 +113,6 @@ def gpu_idle(step: Step, work: list[Work]) -> Iterator[Change]:
             continue
         # A DataLoader's cure pins its batches too.
         pins = cause == "data-loading" and step.framework == "pytorch"
-        times = pinned(step, [i for i in work if pins and i.direction == "host-to-device"])
         cure = _cure(step, cause, parts)
         yield Change(
             id="gpu-idle",
@@ -122,5 +121,5 @@ def gpu_idle(step: Step, work: list[Work]) -> Iterator[Change]:
             evidence=[_evidence(part) for part in parts[:3]],
             location=next((part.location for part in parts if part.location), None),
             idle=parts,
-            times=times,
+            times=pinned(step, [i for i in work if pins and i.direction == "host-to-device"]),
         )
