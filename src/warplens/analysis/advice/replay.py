@@ -14,8 +14,8 @@ _WAIT_COST_NS = 12_000
 # JAX passes each result between threads, which takes all but this of the host's time after a wait.
 _JAX_LAUNCH_NS = 80_000
 _SMALL_BYTES = 4096
-# A launch that is batched or captured loses the gap before it, and half of a short kernel's time.
-_SHORT_NS = 2 * EMPTY_KERNEL_NS
+# A launch that is batched or captured loses the gap before it, and half of a tiny kernel's time.
+_TINY_NS = 2 * EMPTY_KERNEL_NS
 _MOST_SPEEDUP = 100
 
 
@@ -118,7 +118,7 @@ class Replay:
                 gone_ns = max(gone_ns, host_ns - _JAX_LAUNCH_NS)
         if drops_waits and "host-sync" in causes and item.direction and item.bytes <= _SMALL_BYTES:
             ns = 0
-        if "launching" in causes and not item.was_queued and item.ns < _SHORT_NS:
+        if "launching" in causes and not item.was_queued and item.ns < _TINY_NS:
             ns, gap_ns = ns / 2, 0
         from_host_ns = min(gone_ns, host_ns)
         host_ns -= from_host_ns

@@ -57,13 +57,15 @@ def measured_parts(profile: Profile) -> list[Kernel]:
 
 def judge_by_steps(function: Function, process: str, in_steps: Container[int]) -> None:
     """Where an autotuner's trials take so long that they would leave it with no verdict."""
+    if function.bound:
+        return
     steady = [
         part
         for part in function._parts
         if part.method or isinstance(part, Pool) or part.process != process or part.id in in_steps
     ]
-    if not function.bound and sum((bounds := _bounds(steady)).values()) >= LEAST_COVERED:
-        function.bound, function.bounds = next(iter(bounds)), bounds
+    if bound := _chief(bounds := _bounds(steady)):
+        function.bound, function.bounds = bound, bounds
         function.findings, function.metrics = _findings(steady), MeanLaunch(steady)
 
 
@@ -86,7 +88,7 @@ def _function(name: str, kernels: list[Kernel], parts: list[Kernel]) -> Function
         launches=sum(kernel.launches for kernel in kernels),
         total_ns=total_ns,
         mean_ns=total_ns and total_ns / max(sum(kernel.launches for kernel in timed), 1),
-        bound=next(iter(bounds)) if sum(bounds.values()) >= LEAST_COVERED else None,
+        bound=_chief(bounds),
         bounds=bounds,
         findings=_findings(parts),
         metrics=MeanLaunch(parts),
@@ -103,6 +105,10 @@ def _bounds(parts: list[Kernel]) -> dict[Bound, float]:
             held[part.bound] += weight
     whole = sum(weights)
     return {bound: held[bound] / whole for bound in sorted(held, key=lambda bound: -held[bound])}
+
+
+def _chief(bounds: dict[Bound, float]) -> Bound | None:
+    return next(iter(bounds)) if sum(bounds.values()) >= LEAST_COVERED else None
 
 
 def _findings(parts: list[Kernel]) -> list[Finding]:

@@ -40,6 +40,7 @@ def is_uneven(durations: Times) -> bool:
     """Whether one launch for each pass would say too little of the rest."""
     if len(durations) < 5:
         return False
+    # As np.percentile, in a fraction of its time. Each plan asks this of every kernel.
     low, middle, high = np.interp(
         np.array([0.1, 0.5, 0.9]) * (len(durations) - 1),
         np.arange(len(durations)),
