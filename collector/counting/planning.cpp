@@ -24,7 +24,8 @@ Plan ask(State& state) {
   }
   Json question("plan");
   question.add("started_devices", started_devices)
-      .add("saved_launches", state.replay.launches_due())
+      .add("saved_launches", state.replay.launches_due(false))
+      .add("led_in_launches", state.replay.launches_due(true))
       .add("launches_since_growth", state.launches - state.planning.grown_at)
       .add("paused_ns", static_cast<int64_t>(time_paused().count() * 1e9));
   Plan answer = supervisor::ask<Plan>(question);

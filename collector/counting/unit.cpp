@@ -61,6 +61,7 @@ void Unit::admit(State& state) {
     launch.countable = may_count(launch);
     if (launch.shape) ++state.repetitions.launches;
     if (!launch.countable) continue;
+    if (!sequence_) state.replay.take_repeat(launch);
     Target* target = state.rotation.match(launch);
     if (!target) continue;
     if (target->follows) state.rotation.let_followers_lead(launch.position);

@@ -81,6 +81,7 @@ enum CountFlag : uint32_t {
   kReplayed = 1,
   kDisturbed = 2,      // the collector's own writes had just gone through the L2 cache
   kRangeProfiler = 4,  // its image has room for counters that its pass did not count
+  kLedIn = 8,          // replayed behind the launch that it followed in the program
 };
 
 // One launch under one pass: a range of an image, or kNone in a pass that reads instructions.

@@ -25,6 +25,8 @@ constexpr Seconds kBudget{20};
 constexpr uint32_t kShapesOfASteadyFunction = 16;
 constexpr Seconds kBudgetForChangingShapes{2};
 constexpr Seconds kLongestDelay{1};
+// A longer one, in every pass, would cost more than rotating through those that see the cache.
+constexpr Seconds kLongestLeadIn{0.01};
 
 constexpr size_t kUntrackedBytes = 64 << 20;  // module data and the driver's own
 constexpr size_t kScalarStagingBytes = 1 << 20;
@@ -36,6 +38,8 @@ size_t free_bytes() {
   CALL(cuMemGetInfo_v2, &free, &total);
   return free;
 }
+
+Seconds unpaused_time() { return Clock::now().time_since_epoch() - time_paused(); }
 
 size_t checkpoint_bytes() { return memory::bytes_in_use() + kUntrackedBytes; }
 
@@ -89,14 +93,14 @@ ReplayVerdict Replay::verdict(const Shape& shape, const Sequence& work) const {
 
 bool Replay::is_overdue() const {
   return std::any_of(saved_.begin(), saved_.end(), [](const Saved& saved) {
-    return saved.when == When::kSoon && Clock::now() - saved.time > kLongestDelay;
+    return saved.when == When::kSoon && unpaused_time() - saved.time > kLongestDelay;
   });
 }
 
-std::vector<uint64_t> Replay::launches_due() const {
+std::vector<uint64_t> Replay::launches_due(bool only_led_in) const {
   std::vector<uint64_t> correlations;
   for (const Saved& saved : saved_) {
-    if (saved.when != When::kSoon) continue;
+    if (saved.when != When::kSoon || (only_led_in && !saved.is_led_in)) continue;
     for (const Job::Kernel& kernel : saved.kernels) correlations.push_back(kernel.correlation);
   }
   return correlations;
@@ -135,7 +139,7 @@ std::string_view Replay::refusal_to_save(const Job& job) {
 bool Replay::save(Job job) {
   if (std::string_view refusal = refusal_to_save(job); !refusal.empty())
     return job.note(refusal), false;
-  Saved saved{std::move(job), Clock::now(), checkpoint_bytes()};
+  Saved saved{std::move(job), unpaused_time(), checkpoint_bytes()};
   try {
     saved.before = std::make_unique<Checkpoint>(saved.context);
   } catch (const Failure&) {
@@ -163,6 +167,20 @@ bool Replay::confirm(bool finished, Seconds duration) {
   return false;
 }
 
+void Replay::take_repeat(const Launch& launch) {
+  if (saved_.empty() || settings().each_launch || settings().cold_cache) return;
+  Saved& last = saved_.back();
+  if (last.sequence + 1 != launch.sequence || last.context != launch.context ||
+      last.when != When::kSoon || !last.counts(*launch.shape) || last.duration > kLongestLeadIn)
+    return;
+  KernelCall call = KernelCall::of(launch);
+  // The host may have written to memory that it shares between the two.
+  if (call.words != last.work.steps.front().kernel()->words || memory::host_visible_bytes()) return;
+  last.work.steps.push_back({std::make_shared<Operation>(std::move(call)), {}});
+  last.kernels = {{1, launch.shape, launch.record.correlation}};
+  last.is_led_in = true;
+}
+
 bool Replay::count(Saved& saved, Counters& counters, int pass, size_t& ranges_left, bool restored) {
   trace::Untraced untraced;
   auto kernel = saved.kernels.begin();
@@ -170,6 +188,7 @@ bool Replay::count(Saved& saved, Counters& counters, int pass, size_t& ranges_le
   for (uint32_t step = 0; step < saved.work.steps.size() && result == CUDA_SUCCESS; ++step) {
     if (kernel == saved.kernels.end() || kernel->step != step) {
       result = issue_in_order(saved.work.steps[step]);
+      restored &= !saved.is_led_in;
       continue;
     }
     if (step) CALL(cuCtxSynchronize);
@@ -181,8 +200,8 @@ bool Replay::count(Saved& saved, Counters& counters, int pass, size_t& ranges_le
     counters.begin_launch(*kernel->shape);
     // On the default stream, since the program may have destroyed its own.
     result = issue(*saved.work.steps[step].operation, nullptr);
-    counters.end_launch(kernel++->correlation, result == CUDA_SUCCESS,
-                        kReplayed | (std::exchange(restored, false) ? uint32_t{kDisturbed} : 0));
+    uint32_t cache = std::exchange(restored, false) ? kDisturbed : saved.is_led_in * kLedIn;
+    counters.end_launch(kernel++->correlation, result == CUDA_SUCCESS, kReplayed | cache);
     --ranges_left;
   }
   if (result != CUDA_SUCCESS) saved.note("replay-failed");

@@ -40,9 +40,13 @@ class Replay {
   // Launches that are replayed together share each change of pass, so they wait for a while.
   bool is_overdue() const;
   bool holds_for_exit(const Shape& shape) const;
-  std::vector<uint64_t> launches_due() const;
+  std::vector<uint64_t> launches_due(bool only_led_in) const;
   // Whether the saved launches must run before one of this context can join them.
   bool full_for(CUcontext context) const;
+
+  // If it repeats the launch that was just saved, it is counted in that one's place. That one is
+  // then its lead-in, and leaves the cache as the program had it.
+  void take_repeat(const Launch& launch);
 
   // Before the launch. Returns whether it was saved; if not, the job's shapes have the reason.
   bool save(Job job);
@@ -66,9 +70,10 @@ class Replay {
 
  private:
   struct Saved : Job {
-    Clock::time_point time;
+    Seconds time;  // of the program's own
     size_t bytes;
     Seconds duration{0}, cost{0};
+    bool is_led_in = false;
     std::unique_ptr<Checkpoint> before{};
   };
 

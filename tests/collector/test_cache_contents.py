@@ -70,3 +70,17 @@ def test_lead_ins_keep_no_kernel_from_its_passes(profile, mode, launches):
     for kernel in repeating:
         is_named = kernel.name in run.warnings.get("cache-disturbed", "")
         assert kernel.metrics["dram_write_bytes"].value < 10e6 or is_named, kernel.name
+
+
+@pytest.mark.parametrize("mode", ["auto", "kernel"])
+def test_variants_that_are_benchmarked_in_turn_share_one_replay(profile, mode):
+    source = """
+        for kernel in [Kernel(f"k{i}", "divergent") for i in range(8)]:
+            for _ in range(40):
+                kernel()
+    """
+    run = profile(source, "--replay", mode, metrics=TRAFFIC, **DISTURBING)
+    assert len(run.kernels) == 8 and all(map(complete, run.kernels)) and run.warnings == {}
+    assert max(kernel.metrics["dram_write_bytes"].value for kernel in run.kernels) < 10e6
+    counts = run.profile.to_arrow("counts").to_pydict()
+    assert all(counts["replayed"]) and not any(counts["disturbed"])

@@ -7,6 +7,7 @@ fit has its raw counters spread over several passes, whose data is joined afterw
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -92,6 +93,7 @@ class _Packer:
         }
         self._empty = CounterConfig(chip)
         self._hardware = CounterConfig(chip, 0, availability) if availability else None
+        self._refusals: dict[Counters, list[Counters]] = defaultdict(list)
 
     def exists(self, counters: Counters) -> bool:
         return self._hardware is None or self._hardware.fits(counters)
@@ -141,11 +143,19 @@ class _Packer:
         for counters, anchor in (piece for piece in pieces if piece not in placed):
             candidates = [one for one in bins if one.anchor == anchor]
             candidates.sort(key=lambda one: len(counters - one.config.counters))
-            home = next((one for one in candidates if one.config.fits(counters)), None)
+            home = next((one for one in candidates if self._takes(one, counters)), None)
             if home is None:
                 bins.append(home := _Bin(CounterConfig(self.chip), anchor))
             self._put((counters, anchor), home)
         return bins
+
+    def _takes(self, home: _Bin, counters: Counters) -> bool:
+        """Asking is slow, and what does not fit beside some counters does not fit beside more."""
+        if any(held <= home.config.counters for held in self._refusals[counters]):
+            return False
+        if not (fits := home.config.fits(counters)):
+            self._refusals[counters].append(frozenset(home.config.counters))
+        return fits
 
     def _put(self, piece: _Piece, home: _Bin) -> None:
         home.config.add(piece[0] | self._anchors[home.anchor])

@@ -20,7 +20,7 @@ from warplens.errors import WarplensError
 
 NONE = 0xFFFFFFFF
 SELECTED, COUNTED, TIMED, GRAPH, WALKED, NODE, CAPTURED = (1 << bit for bit in range(7))
-REPLAYED, DISTURBED, RANGE_PROFILER = 1, 2, 4
+REPLAYED, DISTURBED, RANGE_PROFILER, LED_IN = 1, 2, 4, 8
 PAUSE_REASONS = (
     "other",
     "supervisor",

@@ -13,6 +13,7 @@ from warplens.record.decode.spool import (
     CAPTURED,
     GRAPH,
     LAYOUTS,
+    LED_IN,
     NODE,
     NONE,
     REPLAYED,
@@ -36,7 +37,15 @@ _EARLY_STEPS, _STRETCHED, _SLOW = 3, 1.2, 2
 class Counted(NamedTuple):
     launch: np.void
     pass_index: int
-    replayed: bool
+    flags: int
+
+    @property
+    def replayed(self) -> bool:
+        return bool(self.flags & REPLAYED)
+
+    @property
+    def met_the_programs_cache(self) -> bool:
+        return not self.replayed or bool(self.flags & LED_IN)
 
 
 class Loop(NamedTuple):
@@ -119,9 +128,7 @@ class History:
         calls = np.concatenate([self.launches, calls])
         owners = lookup(calls["correlation"], counts["correlation"])
         for row, count in zip(owners[owners >= 0], counts[owners >= 0], strict=True):
-            counted = Counted(
-                calls[row].copy(), int(count["pass"]), bool(count["flags"] & REPLAYED)
-            )
+            counted = Counted(calls[row].copy(), int(count["pass"]), int(count["flags"]))
             self.counted[int(counted.launch["shape"])].append(counted)
 
     def first_seen(self, family: int) -> int:

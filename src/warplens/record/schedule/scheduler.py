@@ -1,14 +1,14 @@
 """While the program runs: when counting begins, and the collector's next plan."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from warplens.record.decode.spool import Spool
 from warplens.record.options import Options
 from warplens.record.schedule.choosing import Tiers, in_full
-from warplens.record.schedule.history import History
+from warplens.record.schedule.history import History, Snapshot
 from warplens.record.schedule.settling import launches_to_wait
-from warplens.record.schedule.targets import MEASURE_ALL_UP_TO, Passes, Target, Targets
+from warplens.record.schedule.targets import MEASURE_ALL_UP_TO, Passes, Saved, Target, Targets
 
 _LAUNCHES_BETWEEN_PLANS, _LAUNCHES_OF_A_SETTLED_PROGRAM = 8, 2000
 _STEPS_BETWEEN_PLANS = 10
@@ -40,11 +40,11 @@ class Scheduler:
         self,
         passes: Mapping[int, Passes],
         rotates_a_model: bool,
-        saved: Collection[int] = (),
+        saved: Saved,
         paused_seconds: float = 0,
         since_growth: int = 0,
     ) -> Plan:
-        """`passes` is by device, and `saved` launches await a replay."""
+        """`passes` is by device."""
         history, options = self._history, self._options
         seen = history.read_new()
         left = rotates_a_model and launches_to_wait(seen, since_growth)
@@ -53,7 +53,9 @@ class Scheduler:
         if unstarted := sorted(
             {history.families[n].device for n in set(seen.family.tolist())} - passes.keys()
         ):
-            return Plan(max(history.now, _LAUNCHES_BETWEEN_PLANS), devices_to_start=unstarted)
+            # Starting waits for the passes to be packed, which a replay need not do yet.
+            starts = [] if self._replays_suffice(seen, saved) else unstarted
+            return Plan(max(history.now, _LAUNCHES_BETWEEN_PLANS), devices_to_start=starts)
 
         repeating, one_offs = self._targets.find(seen, passes, saved)
         tiered = (
@@ -76,3 +78,10 @@ class Scheduler:
             lasted = history.now - history.settled_at
             until_next = min(until_next, max(_STEPS_BETWEEN_PLANS * seen.period, lasted // 3))
         return Plan(until_next, _UNDISTURBED_STEPS * seen.period, False, targets=targets)
+
+    def _replays_suffice(self, seen: Snapshot, saved: Saved) -> bool:
+        if not any(saved.values()):
+            return False
+        any_request = Passes(1, essential=1, in_place=frozenset([0]))
+        passes = {family.device: any_request for family in seen.history.families}
+        return not any(any(target.needs) for target in self._targets.find(seen, passes, saved)[0])

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
 
@@ -44,7 +44,11 @@ class Passes:
     essential: int = 0
     patching: frozenset[int] = frozenset()
     in_place: frozenset[int] = frozenset()
-    """Those that a replay does not settle, because restoring memory changes the cache."""
+    """Those that only a replay with a lead-in settles: restoring memory changes the cache."""
+
+
+Saved = Mapping[int, bool]
+"""The launches that await a replay, and whether each has a lead-in."""
 
 
 @dataclass
@@ -108,9 +112,9 @@ class Targets:
         self._classes = SizeClasses()
 
     def find(
-        self, seen: Snapshot, passes: Mapping[int, Passes], saved: Collection[int]
+        self, seen: Snapshot, passes: Mapping[int, Passes], saved: Saved
     ) -> tuple[list[Target], list[float]]:
-        """The targets, and the times of shapes that ran once. `saved` launches await a replay."""
+        """The targets, and the times of shapes that ran once."""
         self._seen, self._history, self._saved = seen, seen.history, saved
         self._passes = defaultdict(Passes, passes)
         self._in_a_model = seen.keeps_to_its_loop and len(seen.rows_of_shape) > MEASURE_ALL_UP_TO
@@ -217,7 +221,9 @@ class Targets:
         """`wanted` is how many launches each essential pass is to get."""
         seen, history, passes = self._seen, self._history, self._passes[family.device]
         received = Counter(
-            i for _, i, replayed in counted if not (replayed and i in passes.in_place)
+            one.pass_index
+            for one in counted
+            if one.met_the_programs_cache or one.pass_index not in passes.in_place
         )
         usual = np.sort(history.durations[rows][~np.isnan(history.durations[rows])])
         gaps = np.diff(history.positions[rows[-_KEPT_AT_EACH_END:]])
@@ -275,17 +281,18 @@ class Targets:
                 at_place = own[history.launches["place"][own] == rule[0].values[0]]
                 pinned = self._target(target.key, family, at_place, counted)
                 target.gap, target.since_seen = pinned.gap, pinned.since_seen
-            if (
-                self._saved
-                and np.isin(history.launches["correlation"][own], list(self._saved)).any()
-            ):
-                target.needs = [
-                    n * (i in target.passes.in_place) for i, n in enumerate(target.needs)
-                ]
-                target.replayed = True
+            if self._saved:
+                self._leave_to_replay(target, own)
             target.shape, target.rule = shape, rule
             targets.append(target)
         return targets
+
+    def _leave_to_replay(self, target: Target, rows: Indices) -> None:
+        own = self._history.launches["correlation"][rows]
+        if led_in := [self._saved[one] for one in own[np.isin(own, list(self._saved))].tolist()]:
+            left = () if any(led_in) else target.passes.in_place
+            target.needs = [n * (i in left) for i, n in enumerate(target.needs)]
+            target.replayed = True
 
     def _by_place(self, rows: Indices) -> Iterator[tuple[Rule, Indices]]:
         """A kind's passes all go to one of its nodes: one that has begun, or else a recent one."""

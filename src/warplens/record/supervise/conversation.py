@@ -266,7 +266,8 @@ class Conversation:
         self._scheduler = self._scheduler or Scheduler(Spool(self._folder), self._options)
         passes = {device: self._for_scheduler(device) for device in message["started_devices"]}
         rotates_a_model = self._has_framework and self._options.replay is not ReplayMode.KERNEL
-        saved, paused = set(message["saved_launches"]), message["paused_ns"] / 1e9
+        saved = {one: one in message["led_in_launches"] for one in message["saved_launches"]}
+        paused = message["paused_ns"] / 1e9
         return self._scheduler.plan(
             passes, rotates_a_model, saved, paused, message["launches_since_growth"]
         ).answer()
