@@ -40,7 +40,7 @@ endif()
 
 file(GLOB SAMPLER_SOURCES CONFIGURE_DEPENDS collector/sampler/*.cpp)
 add_executable(warplens-sampler ${SAMPLER_SOURCES} collector/cuda/api.cpp collector/base/support.cpp
-               collector/io/json.cpp)
+               collector/base/zero_pages.cpp collector/io/json.cpp)
 target_link_libraries(warplens-sampler PRIVATE build_options)
 target_link_options(warplens-sampler PRIVATE -static-libstdc++)
 install(TARGETS warplens_collector warplens-sampler DESTINATION warplens/record)

@@ -24,6 +24,8 @@ namespace warplens::lifetime {
 namespace {
 
 constexpr Seconds kFlushPeriod{0.1};
+// The GIL is held meanwhile, and the GPU's work may need it.
+constexpr Seconds kWaitInPython{0.05};
 
 std::atomic<bool> in_use, has_cupti, finishing;
 // Held while flushing, so that the process does not tear CUPTI down under the flushing thread.
@@ -124,6 +126,10 @@ void start(const char* socket_path, const char* spool_path, bool attached) {
   if (!attached) abrupt_exit::watch(finish_in_haste);
 }
 
+Json with_tallies(Json json) {
+  return json.add("launches", hooks::launches()).add("graph_launches", hooks::graph_launches());
+}
+
 // In nvidia-smi's form, without its prefix.
 std::string uuid_of(CUdevice device) {
   CUuuid uuid;
@@ -146,6 +152,17 @@ bool attach(const char* socket_path, const char* spool_path) {
   return true;
 }
 
+void foresee_end() {
+  if (!spool::recording() || settings().attached || finishing) return;
+  OwnCalls own;
+  hooks::guarded([] {
+    if (settings().counting && director::has_results_pending()) return;
+    if (contexts::drain(kWaitInPython) != contexts::Drain::kIdle) return;
+    trace::flush();
+    supervisor::tell(with_tallies(Json("ending")));
+  });
+}
+
 void finish() {
   if (!spool::recording() || finishing.exchange(true)) return;
   OwnCalls own;
@@ -155,9 +172,7 @@ void finish() {
     if (settings().counting) director::exiting();
     contexts::drain(settings().attached ? settings().wait : settings().wait / 5);
     trace::flush(true);
-    spool::event(Json("end")
-                     .add("launches", hooks::launches())
-                     .add("graph_launches", hooks::graph_launches()));
+    spool::event(with_tallies(Json("end")));
     supervisor::tell(Json("end"));
   });
   spool::stop();

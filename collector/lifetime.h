@@ -5,6 +5,9 @@ namespace warplens::lifetime {
 
 // False if the collector is in use. Otherwise `detach` must follow, even if the start failed.
 bool attach(const char* socket_path, const char* spool_path);
+// Python takes half a second to shut down, in which the supervisor can make the profile. It makes
+// another if more work follows.
+void foresee_end();
 // Writes the last records.
 void finish();
 // Also leaves CUPTI, so that another recording can begin.

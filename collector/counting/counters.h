@@ -35,6 +35,7 @@ class Counters {
   CUcontext context() const { return context_; }
   // The pass that can take another launch in this context, or kNoPass.
   int open_pass(CUcontext context) const;
+  bool has_open_pass() const { return pass_ != kNoPass; }
   bool last_pass_is_empty() const { return context_ && !ranges_; }
   bool idle_for(Seconds time) const { return Clock::now() - last_used_ > time; }
 

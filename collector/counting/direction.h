@@ -33,6 +33,9 @@ struct Undertaking {
 struct Planning {
   int64_t next = INT64_MAX, earliest = 0;  // positions
   bool minds_new_shapes = true;
+  // As in Plan, and 0 when the plan that is due must be waited for.
+  int64_t meanwhile = 0;
+  std::optional<int64_t> posted_at;
   // When the memory in use last grew by a noticeable part, and to what.
   int64_t grown_at = 0;
   size_t grown_to = 0;

@@ -1,6 +1,6 @@
 // Decides, launch by launch, whether to count, and makes it safe to.
-// Except for `begin_repetition` and `exiting`, these are called between Gate::enter and
-// Gate::leave.
+// Except for `begin_repetition`, `has_results_pending` and `exiting`, these are called between
+// Gate::enter and Gate::leave.
 #pragma once
 
 #include <vector>
@@ -42,5 +42,8 @@ void before_allocation(size_t bytes);
 void before_release();
 void before_context_ends();
 void exiting();
+
+// Whether a replay or an open pass is still to give counts.
+bool has_results_pending();
 
 }  // namespace warplens::director

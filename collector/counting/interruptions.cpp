@@ -1,6 +1,7 @@
 // What must happen, on an idle GPU, before the program does something other than launch.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "counting/cache.h"
@@ -127,6 +128,16 @@ Repetition begin_repetition(int pass) {
   spool::event(
       Json("call").add("pass", pass).add("lead_in", now.is_lead_in).add("time", timestamp()));
   return now.is_lead_in ? Repetition::kLeadIn : Repetition::kPlain;
+}
+
+bool has_results_pending() {
+  Gate::Inside inside(gate());
+  State& state = per_recording<State>();
+  std::lock_guard lock(state.mutex);
+  return has_saved(state) ||
+         std::any_of(state.devices.begin(), state.devices.end(), [](auto& entry) {
+           return entry.second.counters && entry.second.counters->has_open_pass();
+         });
 }
 
 void exiting() {

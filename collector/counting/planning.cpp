@@ -1,5 +1,8 @@
 #include "counting/planning.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "io/pauses.h"
 #include "io/supervisor.h"
 #include "trace/catalogue.h"
@@ -15,31 +18,78 @@ constexpr Seconds kPlanningAllowance{0.5};
 constexpr double kPlanningShare = 0.02;
 constexpr Seconds kIdleSession{1};
 
-Plan ask(State& state) {
-  Pause pause(PauseReason::kSupervisor);
-  auto started = Clock::now();
+Json question(const State& state) {
   std::vector<uint64_t> started_devices;
   for (auto& [index, device] : state.devices) {
     if (device.counters || device.failed) started_devices.push_back(index);
   }
-  Json question("plan");
-  question.add("started_devices", started_devices)
+  return Json("plan")
+      .add("started_devices", started_devices)
       .add("saved_launches", state.replay.launches_due(false))
       .add("led_in_launches", state.replay.launches_due(true))
       .add("launches_since_growth", state.launches - state.planning.grown_at)
       .add("paused_ns", static_cast<int64_t>(time_paused().count() * 1e9));
-  Plan answer = supervisor::ask<Plan>(question);
+}
+
+Plan ask(State& state) {
+  Pause pause(PauseReason::kSupervisor);
+  auto started = Clock::now();
+  Plan answer = supervisor::ask<Plan>(question(state));
   // The first answers wait for the supervisor's own start.
-  if (!started_devices.empty()) state.planning.spent += Clock::now() - started;
+  if (std::any_of(state.devices.begin(), state.devices.end(),
+                  [](auto& entry) { return entry.second.counters || entry.second.failed; }))
+    state.planning.spent += Clock::now() - started;
   return answer;
+}
+
+void schedule_next(Planning& planning, const Plan& answer, int64_t asked_at) {
+  planning.next = asked_at + answer.launches_until_next;
+  planning.earliest = asked_at + answer.launches_until_earliest;
+  planning.minds_new_shapes = answer.minds_new_shapes;
+  planning.meanwhile = answer.launches_meanwhile;
+}
+
+void post(State& state) {
+  supervisor::post(question(state));
+  Planning& planning = state.planning;
+  planning.posted_at = state.launches;
+  planning.next = planning.earliest = state.launches + planning.meanwhile;
+}
+
+// Orders are out of date by now, so a plan that has any stays due, and is waited for.
+void collect(Planning& planning) {
+  Pause pause(PauseReason::kSupervisor);
+  int64_t asked_at = *std::exchange(planning.posted_at, std::nullopt);
+  planning.meanwhile = 0;
+  int64_t due = std::exchange(planning.next, INT64_MAX);  // in case the supervisor is gone
+  auto answer = parse_answer<Plan>(supervisor::collect());
+  planning.next = due;
+  if (answer.targets.empty() && answer.devices_to_start.empty())
+    schedule_next(planning, answer, asked_at);
+}
+
+void wait_for_plan(State& state) {
+  Plan answer = ask(state);
+  if (!answer.devices_to_start.empty()) {
+    for (int device : answer.devices_to_start) with_counters(state, device, [](Counters&) {});
+    answer = ask(state);
+  }
+  schedule_next(state.planning, answer, state.launches);
+  int first_patching = INT_MAX;
+  for (auto& [index, device] : state.devices) {
+    if (device.counters && !device.failed)
+      first_patching = std::min(first_patching, device.counters->first_patching());
+  }
+  state.rotation.follow(answer, state.launches, first_patching);
 }
 
 }  // namespace
 
-bool plan_due(const State& state, const Shape& shape) {
-  const Planning& planning = state.planning;
+bool plan_due(State& state, const Shape& shape) {
+  Planning& planning = state.planning;
   if (settings().by_repetitions || settings().each_launch) return false;
-  if (state.launches >= planning.next) return true;
+  if (planning.posted_at && state.launches >= planning.next) collect(planning);
+  if (state.launches >= planning.next || state.replay.falls_due()) return true;
   if (state.launches < planning.earliest) return false;
   auto has_repeated = [&](const Progress& progress, uint32_t launches) {
     return !progress.planned && progress.selected_launches >= launches &&
@@ -53,6 +103,8 @@ bool plan_due(const State& state, const Shape& shape) {
 }
 
 void put_off_plan(State& state, Shape& shape) {
+  // Something new has brought it forward.
+  if (state.launches < state.planning.next) state.planning.meanwhile = 0;
   state.planning.next = 2 * state.launches;
   shape.progress.planned = shape.function->namesake->progress.planned = true;
 }
@@ -66,20 +118,9 @@ void plan(State& state) {
   // Stalls must be sampled before rotation opens a counter pass.
   if (state.replay.is_overdue() || settings().source) run_replays(state, false);
   trace::flush();
-  Plan answer = ask(state);
-  if (!answer.devices_to_start.empty()) {
-    for (int device : answer.devices_to_start) with_counters(state, device, [](Counters&) {});
-    answer = ask(state);
-  }
-  state.planning.next = state.launches + answer.launches_until_next;
-  state.planning.earliest = state.launches + answer.launches_until_earliest;
-  state.planning.minds_new_shapes = answer.minds_new_shapes;
-  int first_patching = INT_MAX;
-  for (auto& [index, device] : state.devices) {
-    if (device.counters && !device.failed)
-      first_patching = std::min(first_patching, device.counters->first_patching());
-  }
-  state.rotation.follow(answer, state.launches, first_patching);
+  // Another thread's turn may have come first.
+  if (state.planning.posted_at) collect(state.planning);
+  state.planning.meanwhile&& state.rotation.has_nothing_left() ? post(state) : wait_for_plan(state);
   catalogue::mark_planned();
   for (auto& [index, device] : state.devices) {
     if (!device.counters || !device.counters->context()) continue;

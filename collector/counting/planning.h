@@ -5,7 +5,7 @@
 
 namespace warplens::director {
 
-bool plan_due(const State& state, const Shape& shape);
+bool plan_due(State& state, const Shape& shape);
 // In case the GPU does not drain for it.
 void put_off_plan(State& state, Shape& shape);
 // During a turn. It replaces all targets.

@@ -90,6 +90,11 @@ bool Rotation::awaits_bursts() const {
                      [](const Target& target) { return target.remaining && target.in_bursts; });
 }
 
+bool Rotation::has_nothing_left() const {
+  return std::none_of(targets_.begin(), targets_.end(),
+                      [](const Target& target) { return target.remaining; });
+}
+
 Target* Rotation::match(const Launch& launch) {
   const Shape& shape = *launch.shape;
   for (auto [entry, end] = by_shape_.equal_range(shape.id); entry != end; ++entry) {

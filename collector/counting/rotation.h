@@ -49,6 +49,7 @@ class Rotation {
   // Once the others are finished.
   void let_followers_lead(int64_t now);
   bool awaits_bursts() const;
+  bool has_nothing_left() const;
 
  private:
   void find_period();

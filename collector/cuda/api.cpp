@@ -3,6 +3,10 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <mutex>
+
+#include "base/support.h"
+#include "base/zero_pages.h"
 
 namespace warplens {
 
@@ -19,9 +23,12 @@ void* open_library(const std::string& path) {
   return library;
 }
 
-void* open_beside_cupti(const char* name) {
-  return dlopen((std::string(cupti_folder) + name).c_str(), RTLD_LAZY);
+void* open_beside_cupti(const char* name, int flags = 0) {
+  return dlopen((std::string(cupti_folder) + name).c_str(), RTLD_LAZY | flags);
 }
+
+// Held until they are ready for use.
+struct CounterLibraries : std::mutex {};
 
 template <class Function>
 void bind(void* library, const char* name, Function& slot, bool required) {
@@ -68,9 +75,13 @@ void bind_tracing(const std::string& cupti_path) {
 }
 
 void load_counter_libraries() {
+  std::lock_guard lock(forever<CounterLibraries>());
   // CUPTI opens these by bare name, which would silently find another installation's copy.
-  open_beside_cupti("libnvperf_host.so");
-  open_beside_cupti("libnvperf_target.so");
+  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
+    if (open_beside_cupti(name, RTLD_NOLOAD)) continue;
+    // Each fills 100 MB of tables as it loads, two thirds of it with zeros.
+    if (void* library = open_beside_cupti(name)) release_zero_pages(library);
+  }
 }
 
 void bind_counters() {

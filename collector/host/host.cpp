@@ -16,6 +16,7 @@
 #include "host/python_hooks.h"
 #include "host/watcher.h"
 #include "io/spool.h"
+#include "lifetime.h"
 #include "trace/trace.h"
 
 namespace warplens::host {
@@ -174,7 +175,7 @@ void start() {
   autograd::find();
   active = true;
   watcher::start();
-  python::request_hooks({on_main_thread, on_collection});
+  python::request_hooks({on_main_thread, on_collection, lifetime::foresee_end});
 }
 
 void stop() {

@@ -53,7 +53,7 @@ Object* on_collection(Object*, Object* arguments) {
   return none();
 }
 
-Object* on_exit(Object*, Object*) { return stop_reading(), none(); }
+Object* on_exit(Object*, Object*) { return stop_reading(), installed.on_exit(), none(); }
 
 // Calls `owner.name(method)`.
 void hand_over(Object* owner, const char* name, Method& method) {

@@ -6,6 +6,7 @@ namespace warplens::host::python {
 struct Hooks {
   void (*on_main_thread)();
   void (*on_collection)(bool starts);
+  void (*on_exit)();
 };
 
 // Needs no GIL and does not wait: the main thread installs them when it next runs Python.

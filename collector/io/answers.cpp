@@ -37,7 +37,7 @@ READ_FIELDS(TargetOrder, shape, conditions, function, device, in_graph, least_th
             other_shapes, needs, chance, gap, since_seen, rare, follows, in_bursts, replayed,
             duration)
 READ_FIELDS(Plan, devices_to_start, launches_until_next, launches_until_earliest, minds_new_shapes,
-            targets)
+            launches_meanwhile, targets)
 READ_FIELDS(Settings, cupti_path, counting, filtering, from_start, count_timed, replay, skip, count,
             wait, budget, devices, window_start, window_end, each_launch, cold_cache,
             by_repetitions, sampling, notes_calls, source, range_profiler)

@@ -74,6 +74,8 @@ struct Plan {
   // Functions that are new can bring the next plan forward this far, and so may new shapes.
   int64_t launches_until_earliest;
   bool minds_new_shapes;
+  // The next plan may well order nothing, so the program runs on for this long while it is made.
+  int64_t launches_meanwhile;
   std::vector<TargetOrder> targets;
 };
 

@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "base/support.h"
 #include "cuda/api.h"
@@ -18,7 +19,10 @@ namespace {
 // Long enough to pack thousands of metrics into passes.
 constexpr timeval kAnswerTimeout{300, 0};
 
-struct Channel : std::mutex {};
+struct Channel : std::mutex {
+  bool owes_answer = false;
+  std::string posted_answer;
+};
 
 Descriptor connection;
 
@@ -43,9 +47,27 @@ bool receive_line(std::string& received) {
   return true;
 }
 
+// Answers come in the order of their questions.
+bool receive_posted(Channel& channel) {
+  return !std::exchange(channel.owes_answer, false) || receive_line(channel.posted_answer);
+}
+
+template <class Step>
+void talk(Step step) {
+  Channel& channel = forever<Channel>();
+  std::unique_lock<std::mutex> lock(channel);
+  if (receive_posted(channel) && step(channel)) return;
+  // A late answer must not be taken for the next question's.
+  shutdown(connection.number(), SHUT_RDWR);
+  lock.unlock();
+  spool::event(Json("supervisor_lost"));
+  throw Failure("warplens", "no answer from the profiling process");
+}
+
 }  // namespace
 
 void connect(const char* socket_path) {
+  forever<Channel>().owes_answer = false;
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
   std::strncpy(address.sun_path, socket_path, sizeof address.sun_path - 1);
@@ -58,13 +80,25 @@ void connect(const char* socket_path) {
 }
 
 std::string exchange(const Json& question) {
-  std::unique_lock<std::mutex> lock(forever<Channel>());
-  if (std::string answer; send_line(question.line()) && receive_line(answer)) return answer;
-  // A late answer must not be taken for the next question's.
-  shutdown(connection.number(), SHUT_RDWR);
-  lock.unlock();
-  spool::event(Json("supervisor_lost"));
-  throw Failure("warplens", "no answer from the profiling process");
+  std::string answer;
+  talk([&](Channel&) { return send_line(question.line()) && receive_line(answer); });
+  return answer;
+}
+
+void post(const Json& question) {
+  talk([&](Channel& channel) {
+    channel.posted_answer.clear();
+    return channel.owes_answer = send_line(question.line());
+  });
+}
+
+std::string collect() {
+  std::string answer;
+  talk([&](Channel& channel) {
+    answer = std::move(channel.posted_answer);
+    return !answer.empty() && answer.back() == '\n';
+  });
+  return answer;
 }
 
 void tell(const Json& notice) {

@@ -16,6 +16,9 @@ template <class Answer>
 Answer ask(const Json& question) {
   return parse_answer<Answer>(exchange(question));
 }
+// A question whose answer `collect` waits for, while others may be asked. One at a time.
+void post(const Json& question);
+std::string collect();
 // Needs no answer and never throws.
 void tell(const Json& notice);
 // Lets go of the socket. A forked child does, so that the supervisor sees the parent's end.

@@ -1,6 +1,7 @@
 #include "replay/replay.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -91,10 +92,18 @@ ReplayVerdict Replay::verdict(const Shape& shape, const Sequence& work) const {
   return small ? ReplayVerdict{When::kAtExit} : refuse("host-threads");
 }
 
+bool Replay::Saved::is_overdue() const {
+  return when == When::kSoon && unpaused_time() - time > kLongestDelay;
+}
+
 bool Replay::is_overdue() const {
-  return std::any_of(saved_.begin(), saved_.end(), [](const Saved& saved) {
-    return saved.when == When::kSoon && unpaused_time() - saved.time > kLongestDelay;
-  });
+  return std::any_of(saved_.begin(), saved_.end(), std::mem_fn(&Saved::is_overdue));
+}
+
+bool Replay::falls_due() {
+  auto first = std::find_if(saved_.begin(), saved_.end(),
+                            [](const Saved& saved) { return saved.when == When::kSoon; });
+  return first != saved_.end() && !first->fell_due && (first->fell_due = first->is_overdue());
 }
 
 std::vector<uint64_t> Replay::launches_due(bool only_led_in) const {

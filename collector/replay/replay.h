@@ -39,6 +39,8 @@ class Replay {
   bool has(When when) const;
   // Launches that are replayed together share each change of pass, so they wait for a while.
   bool is_overdue() const;
+  // As that, but only once, since the GPU may never drain.
+  bool falls_due();
   bool holds_for_exit(const Shape& shape) const;
   std::vector<uint64_t> launches_due(bool only_led_in) const;
   // Whether the saved launches must run before one of this context can join them.
@@ -73,8 +75,10 @@ class Replay {
     Seconds time;  // of the program's own
     size_t bytes;
     Seconds duration{0}, cost{0};
-    bool is_led_in = false;
+    bool is_led_in = false, fell_due = false;
     std::unique_ptr<Checkpoint> before{};
+
+    bool is_overdue() const;
   };
 
   std::string_view refusal_to_save(const Job& job);

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from itertools import pairwise
 
 from warplens.cli.streams import guard_streams
 from warplens.errors import WarplensError
@@ -34,6 +35,9 @@ def main() -> None:
         _start_lookup()
     elif command in (*_READERS, "run"):
         _collect_garbage_rarely()
+    # Names of NVIDIA's are checked before the program starts.
+    if command == "run" and any("__" in b for a, b in pairwise(sys.argv) if a == "--metrics"):
+        _load_host_library_meanwhile()
     from warplens.cli.app import make_app
 
     try:
@@ -64,17 +68,21 @@ def _collect_garbage_rarely() -> None:
 
 
 def _start_lookup() -> None:
-    """Load NVIDIA's host library while Python imports the rest."""
     import atexit
-    import contextlib
     import gc
-    import importlib
 
     # These commands end too soon for garbage to matter, and collecting it slows them down.
     gc.disable()
     atexit.register(gc.freeze)
     # Typer checks options with pydantic, which otherwise reads every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    _load_host_library_meanwhile()
+
+
+def _load_host_library_meanwhile() -> None:
+    import contextlib
+    import importlib
+
     for module in _WITH_C_EXTENSIONS:
         with contextlib.suppress(ImportError):  # Older Typer has no pydantic.
             importlib.import_module(module)

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from warplens.errors import WarplensError
 from warplens.model.profile import Profile, Warning
 from warplens.nvidia.machine import query_driver
 from warplens.nvidia.preload import preload_host_library
 from warplens.record import pytorch
+from warplens.record.drafts import Drafts
 from warplens.record.late_imports import load_meanwhile
 from warplens.record.options import Options
 from warplens.record.outcome import Outcome
@@ -21,6 +23,9 @@ from warplens.record.supervise import descendants, program, remote
 from warplens.record.supervise.conversation import Conversation, Shared
 from warplens.record.supervise.server import Server
 from warplens.store.folder import RECORDS, Claim, Member, claiming
+
+if TYPE_CHECKING:
+    from warplens.record.decode.process import Result
 
 _PATIENCE_FOR_CHILDREN_SECONDS = 5
 
@@ -36,6 +41,7 @@ class Recording:
     variables: dict[str, str]
     """What a collector needs in its environment to take part."""
     server: Server
+    drafts: Drafts
     conversations: list[Conversation] = field(default_factory=list)
     is_last: bool = False
     """After saving: whether this run was the last of those that write to the folder."""
@@ -48,12 +54,19 @@ class Recording:
         """Call this once the work has started. A failure before it brings the old profile back."""
         self.claim.keep()
 
+    def draft(self, conversation: Conversation, result: "Result") -> None:
+        """The analysis of several processes has to wait for them all."""
+        if self.server.conversations == [conversation]:
+            self.drafts.make(conversation, result)
+
     def save(self, exit_status: int | None = None, left: Warning | None = None) -> Profile:
         """Turn this run's records into its profile, after the `recording` block has ended."""
         from warplens.record.saving import save
 
         profile = Profile(command=self.command, exit_status=exit_status)
-        self.is_last = save(self.claim, profile, self.shared, self.conversations, left)
+        profile, self.is_last = save(
+            self.claim, profile, self.shared, self.conversations, self.drafts, left
+        )
         return profile
 
 
@@ -81,7 +94,9 @@ def recording(
             raise WarplensError(f"Cannot start recording: {error}.") from None
         variables = {"WARPLENS_SOCKET": str(socket_path), "WARPLENS_SPOOL": str(spool)}
         variables["WARPLENS_NVTX"] = "\n".join(shared.options.filters.nvtx)
-        current = Recording(claim, command, shared, variables, server)
+        current = Recording(
+            claim, command, shared, variables, server, Drafts(claim, command, shared)
+        )
         try:
             yield current
         finally:
@@ -137,6 +152,7 @@ def record_share(
     # Through the saving too: a launcher signals every rank as soon as one has failed.
     with program.forwarding_signals() as children:
         with recording(command, output, overwrite, shared, member, numbered) as run:
+            shared.ended = run.draft
             children.append(program.start(command, run.variables | extra))
             run.keep()
 

@@ -9,6 +9,7 @@ from warplens.model.profile import Profile, Warning
 from warplens.nvidia.machine import Driver
 from warplens.record import diagnosis
 from warplens.record.decode.losses import is_empty, may_lack_launches
+from warplens.record.drafts import Drafts
 from warplens.record.options import Options
 from warplens.record.outcome import requested_names
 from warplens.record.supervise.conversation import Conversation, Shared
@@ -25,9 +26,10 @@ def save(
     profile: Profile,
     shared: Shared,
     conversations: list[Conversation],
+    drafts: Drafts,
     left: Warning | None = None,
-) -> bool:
-    """Write this run's share and add it to `profile`. True if the folder now has every share.
+) -> tuple[Profile, bool]:
+    """Write this run's share. Returns it as `profile`, and whether the folder now has every share.
 
     `left` tells of processes that still run.
     Records are deleted only once their tables are written, so whatever fails here can be recovered.
@@ -40,7 +42,7 @@ def save(
         outcome = conversation.outcome
         if outcome.folder is None:
             warnings += map(diagnosis.collector_error, outcome.errors)
-        elif part := _save_process(claim, profile, shared, conversation, failures):
+        elif part := _save_process(claim, profile, shared, conversation, drafts, failures):
             parts.append(part)
     if not (failures or left) and not any(kernels or may_lack_launches(p) for p, kernels in parts):
         copied = any(process.transfers for process, _ in parts)
@@ -55,8 +57,10 @@ def save(
     if whole and whole.finished and not os.environ.get(_KEEP_RECORDS):
         shutil.rmtree(claim.target / RECORDS, ignore_errors=True)
     profile.warnings = [*warnings, *dict.fromkeys(failures)]
-    add_advice(contents.assemble(profile, parts))
-    return whole is not None
+    if len(parts) == 1 and not profile.warnings and (drafted := drafts.profile_of(parts[0][0])):
+        drafted.exit_status = profile.exit_status
+        return drafted, whole is not None
+    return add_advice(contents.assemble(profile, parts)), whole is not None
 
 
 def _save_process(
@@ -64,6 +68,7 @@ def _save_process(
     profile: Profile,
     shared: Shared,
     conversation: Conversation,
+    drafts: Drafts,
     failures: list[Warning],
 ) -> contents.Part | None:
     records = conversation.outcome.folder
@@ -73,6 +78,7 @@ def _save_process(
             shared.progress(f"reading the records: process {records.name.partition('-')[0]}")
         result = conversation.finish()
     except Exception as error:  # One process's records must not cost the others theirs.
+        drafts.discard(conversation)
         failures.append(diagnosis.unreadable_records(records, error))
         return None
     assert result
@@ -81,7 +87,9 @@ def _save_process(
         _discard(records)
         return None
     try:
-        contents.write_process(claim.target, process, kernels, timelines)
+        if not drafts.profile_of(process):
+            drafts.discard(conversation)
+            contents.write_process(claim.target, process, kernels, timelines)
     except OSError as error:
         contents.discard_process(claim.target, process.id)
         failures.append(_not_saved(claim, error))

@@ -109,7 +109,8 @@ def as_table(name: str, content: Timeline) -> pa.Table:
 
 
 def discard_process(folder: Path, process: str) -> None:
-    """Remove what a failed `write_process` left, which other readers of Parquet would trip on."""
+    """Remove what `write_process` left, even in part: other readers of Parquet would trip on it."""
+    (folder / "processes" / f"{process}.json").unlink(missing_ok=True)
     for name in SCHEMAS:
         shutil.rmtree(table_path(folder, name, process).parent, ignore_errors=True)
 

@@ -97,7 +97,7 @@ def of_the_recording(
     if events["managed_memory"]:
         yield _MANAGED_MEMORY
     faulted = bool(events["fault"])
-    for end in events["end"]:
+    for end in events["end"][:1]:
         in_graph = take(
             np.array([config["in_graph"] for config in table.configs], bool), table.config, False
         )

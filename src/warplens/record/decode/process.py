@@ -21,7 +21,7 @@ from warplens.record.decode.kernels import KernelBuilder
 from warplens.record.decode.launch_table import read_launches
 from warplens.record.decode.partitions import add_partitions
 from warplens.record.decode.repetitions import Repetitions
-from warplens.record.decode.spool import Records, Spool
+from warplens.record.decode.spool import NO_ANSWER, Event, Records, Spool
 from warplens.record.decode.timeline import finished
 from warplens.record.host.tables import read_host
 from warplens.record.options import Options
@@ -41,8 +41,11 @@ class ProcessRecords:
     def read_images(self) -> None:
         self._counts.read_new({device: p.plan for device, p in self._outcome.plans.items()})
 
-    def build(self, options: Options, driver: Driver | None) -> Result:
+    def build(self, options: Options, driver: Driver | None, end: Event | None = None) -> Result:
+        """`end` stands for the event that a process which is about to end has yet to write."""
         self.read_images()
+        if end:
+            self._spool.events["end"] = [end]
         return _build(self._spool, self._counts, self._outcome, options, driver)
 
 
@@ -54,6 +57,7 @@ def _build(
     no_counters = outcome.no_counters | {
         event["device"]: diagnosis.counter_failure(event["message"], driver, outcome.machine)
         for event in spool.events["counter_error"]
+        if NO_ANSWER not in event["message"]
     }
     if spool.lost_its_supervisor:
         no_counters.setdefault(None, "warplens was killed before it had them.")

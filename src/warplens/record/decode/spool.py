@@ -32,6 +32,7 @@ PAUSE_REASONS = (
     "memory",
 )
 VERSION = 2
+NO_ANSWER = "no answer from"
 
 Records = NDArray[np.void]
 Event = dict[str, Any]
@@ -151,7 +152,7 @@ class Spool:
     @property
     def lost_its_supervisor(self) -> bool:
         if self._format is _FIRST_FORMAT:  # which had only the error's words
-            return any("no answer from" in event["message"] for event in self.events["error"])
+            return any(NO_ANSWER in event["message"] for event in self.events["error"])
         return bool(self.events["supervisor_lost"])
 
     def has_transfers(self) -> bool:

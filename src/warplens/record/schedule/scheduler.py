@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from warplens.record.decode.spool import Spool
 from warplens.record.options import Options
 from warplens.record.schedule.choosing import Tiers, in_full
@@ -13,6 +15,8 @@ from warplens.record.schedule.targets import MEASURE_ALL_UP_TO, Passes, Saved, T
 _LAUNCHES_BETWEEN_PLANS, _LAUNCHES_OF_A_SETTLED_PROGRAM = 8, 2000
 _STEPS_BETWEEN_PLANS = 10
 _MODEL_TARGETS, _UNDISTURBED_STEPS = 8, 6
+# Fewer would pass before the answer is there.
+_LEAST_LAUNCHES_MEANWHILE, _MOST_LAUNCHES_MEANWHILE = 64, 2000
 
 
 @dataclass
@@ -22,11 +26,17 @@ class Plan:
     launches_until_next: int
     launches_until_earliest: int = 0
     minds_new_shapes: bool = True
+    launches_meanwhile: int = 0
     devices_to_start: list[int] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
 
     def answer(self) -> dict[str, object]:
         return vars(self) | {"targets": [target.order() for target in self.targets]}
+
+
+def _meanwhile(until_next: int, most: int = _MOST_LAUNCHES_MEANWHILE) -> int:
+    launches = min(3 * until_next // 4, most, _MOST_LAUNCHES_MEANWHILE)
+    return launches if launches >= _LEAST_LAUNCHES_MEANWHILE else 0
 
 
 class Scheduler:
@@ -49,7 +59,8 @@ class Scheduler:
         seen = history.read_new()
         left = rotates_a_model and launches_to_wait(seen, since_growth)
         if left:
-            return Plan(left, launches_until_earliest=left)
+            # Counting then begins up to a step late.
+            return Plan(left, left, launches_meanwhile=_meanwhile(left, seen.period))
         if unstarted := sorted(
             {history.families[n].device for n in set(seen.family.tolist())} - passes.keys()
         ):
@@ -71,13 +82,18 @@ class Scheduler:
 
         growth = 3 if history.now > _LAUNCHES_OF_A_SETTLED_PROGRAM else 1
         until_next = max(growth * history.now, _LAUNCHES_BETWEEN_PLANS)
+        meanwhile = _meanwhile(until_next) if history.now > _LAUNCHES_OF_A_SETTLED_PROGRAM else 0
         if not tiered:
-            return Plan(until_next, targets=targets)
+            if seen.keeps_to_its_loop:
+                # A plan in the middle of a round would have to be waited for.
+                steps = max((np.count_nonzero(target.needs) for target in targets), default=0)
+                until_next = max(until_next, int(steps + _UNDISTURBED_STEPS) * seen.period)
+            return Plan(until_next, launches_meanwhile=meanwhile, targets=targets)
         if targets:
             # Ever less often, since a target may never be completed.
             lasted = history.now - history.settled_at
             until_next = min(until_next, max(_STEPS_BETWEEN_PLANS * seen.period, lasted // 3))
-        return Plan(until_next, _UNDISTURBED_STEPS * seen.period, False, targets=targets)
+        return Plan(until_next, _UNDISTURBED_STEPS * seen.period, False, meanwhile, targets=targets)
 
     def _replays_suffice(self, seen: Snapshot, saved: Saved) -> bool:
         if not any(saved.values()):

@@ -1,5 +1,6 @@
 """Answering one collector's questions. collector/io/answers.h has the answers' fields."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -27,6 +28,7 @@ from warplens.record.supervise.stuck import stuck
 
 # These load NumPy, which must not delay the start of the program.
 if TYPE_CHECKING:
+    from warplens.record.decode.foresight import Extent
     from warplens.record.decode.process import ProcessRecords, Result
     from warplens.record.sampling.pool import Samplers
     from warplens.record.schedule.scheduler import Scheduler
@@ -45,6 +47,8 @@ class Shared:
     driver: Future[Driver | None]
     progress: Callable[[str], None]
     started_ns: int = field(default_factory=time.time_ns)
+    ended: "Callable[[Conversation, Result], None]" = lambda *_: None
+    """Called while the process is still exiting, and again if it goes on to do more."""
     samplers: "Samplers | None" = field(init=False, default=None)
 
     def __post_init__(self) -> None:
@@ -67,7 +71,8 @@ class Conversation:
         self._scheduler: Scheduler | None = None
         self._process_records: ProcessRecords | None = None
         self._result: Result | None = None
-        self._finishing = threading.Lock()
+        self._foreseen: tuple[Extent, Result] | None = None
+        self._finishing = threading.RLock()
 
     def answer(self, message: Message) -> Answer | None:
         """None for a notice, which the collector does not wait on."""
@@ -89,8 +94,12 @@ class Conversation:
                 return self._plan(message)
             case "image":
                 self._records().read_images()
+            case "ending":
+                self._foresee({name: message[name] for name in ("launches", "graph_launches")})
             case "end":
-                self.finish()
+                with self._finishing:
+                    if result := self.finish():
+                        self._shared.ended(self, result)
             case "replaying":
                 self._replayed += message["kernels"]
                 self._shared.progress(f"replaying kernels to count them: {self._replayed:,}")
@@ -107,10 +116,31 @@ class Conversation:
                 if self._shared.samplers:
                     self._shared.samplers.leave(self._folder)
                 wait_for_loading()
-                # Reading uses the records up, so another try after a failure must begin anew.
-                records, self._process_records = self._records(), None
-                self._result = records.build(self._options, self._shared.driver.result())
+                holds = self._foreseen and self._foreseen[0] == self._extent()
+                self._result = self._foreseen[1] if self._foreseen and holds else self._build()
+                self._foreseen = None
             return self._result
+
+    def _foresee(self, end: Message) -> None:
+        options = self._options
+        # These have records of their own, which are complete only at the end.
+        if options.sampling or options.operators or options.source:
+            return
+        # A failure will recur at the end, and is reported then.
+        with self._finishing, contextlib.suppress(Exception):
+            wait_for_loading()
+            self._foreseen = self._extent(end), self._build(end)
+            self._shared.ended(self, self._foreseen[1])
+
+    def _extent(self, end: Message | None = None) -> "Extent":
+        from warplens.record.decode.foresight import Extent
+
+        return Extent.of(self._folder, self.outcome.errors, end)
+
+    def _build(self, end: Message | None = None) -> "Result":
+        # Reading uses the records up, so another try must begin anew.
+        records, self._process_records = self._records(), None
+        return records.build(self._options, self._shared.driver.result(), end)
 
     def _records(self) -> "ProcessRecords":
         load_analysis()
