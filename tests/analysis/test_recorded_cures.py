@@ -48,6 +48,12 @@ def test_an_autotuners_trials_do_not_cost_a_function_its_verdict():
     assert tuned.bound == "tensor" and tuned.metrics["dram_pct"].value == pytest.approx(25, abs=1)
 
 
+def test_an_autotuners_trials_are_no_steps_even_where_they_outnumber_them():
+    steps = warplens.open(recorded("recompiling-jax")).steps
+    assert steps.count in (29, 30) and steps.idle[0].cause == "compiling"
+    assert steps.step_ns == pytest.approx(50.6e6, rel=0.05)  # by the program's own timer
+
+
 def test_a_resnet_is_told_about_its_loader_and_then_its_layout():
     first, second, *_ = warplens.open(recorded("resnet")).advice
     assert (first.cause, second.id) == ("data-loading", "memory-layout")

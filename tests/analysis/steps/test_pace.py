@@ -72,6 +72,11 @@ def test_a_host_whose_pace_changes_gives_an_estimate():
     assert "pace changed" in steps.estimate
 
 
+def test_so_does_one_that_is_fast_in_short_spells():
+    spells = ran(lambda machine, n: loop(30 if n % 30 < 8 else 90)(machine, n), 120).profile()
+    assert "pace changed" in spells.steps.estimate
+
+
 @pytest.mark.parametrize("every", [2, 3, 10, 16])
 def test_a_wait_that_recurs_is_no_change_of_pace(every):
     step = loop(5, loading_ms=dict.fromkeys(range(0, 80, every), 300))

@@ -197,16 +197,23 @@ def _one_phase(begins: Indices, ends: Indices) -> tuple[Indices, Indices]:
 def _chief(loops: list[_Loop], ids: NDArray[Any]) -> _Loop:
     """The loop that covers most, unless it only tried out functions for a later one."""
     best = max(loops, key=lambda loop: loop.cover)
+    # A few even turns may be chance, as when rivals are tuned for several operations.
+    proven = [x for x in loops if x.turns >= _LEAST_UNWITNESSED and x.cover >= _MOST * best.cover]
+    rival = max(proven, key=lambda loop: loop.cover, default=best)
+    return _tuned_for(best, loops, ids) or _tuned_for(rival, loops, ids) or best
+
+
+def _tuned_for(best: _Loop, loops: list[_Loop], ids: NDArray[Any]) -> _Loop | None:
     first, end = best.span
     later = [x for x in loops if x.cover >= _AFTER_TUNING * best.cover and x.span[0] >= end]
     if not (real := max(later, key=lambda loop: loop.cover, default=None)):
-        return best
+        return None
     tried, firsts = np.unique(ids[first:end], return_index=True)
     usual, used = (np.unique(ids[loop.one_step()]) for loop in (best, real))
     novel_turns = len(np.unique(np.searchsorted(best.anchors, first + firsts, "right")))
     keeps_trying = len(usual) < _FUNCTIONS_OF_A_MODEL and novel_turns > _LEAST_UNWITNESSED
     chosen_from = len(used) > len(usual) and np.isin(tried, used).any()
-    return real if keeps_trying or chosen_from else best
+    return real if keeps_trying or chosen_from else None
 
 
 def _level(

@@ -16,7 +16,8 @@ _HARMLESS_PAUSE = 0.02
 # A loader's queue fills while the program is held, and drains by a fraction of a batch a step.
 _LEAST_SETTLING, _MOST_SETTLING = 4, 100
 SLOW, _RECURRING = 2.5, 3
-_STRETCHES, _DRIFT = 4, 0.15
+_DRIFTS = {4: 0.15, 16: 0.35}
+"""By how much of a step the idle time may differ among this many stretches."""
 _CLEAN_RUN = "For undisturbed times, run with --set none."
 _OBSERVED = "Observing operators slowed the host. Run for more steps, or without --operators."
 
@@ -101,17 +102,21 @@ def _choose(disturbed: Mask, held: Indices, has_start_up: bool) -> tuple[Indices
 
 def _drift(ns: Times, idle: Times) -> str | None:
     """Why these steps have no one pace, as on a shared host. A wait that recurs is no drift."""
-    if len(ns) < _STRETCHES * _LEAST_SETTLING:
+    if len(ns) < min(_DRIFTS) * _LEAST_SETTLING:
         return None
-    stretches = np.array_split(idle, _STRETCHES)
-    spread = min(np.ptp([middle(own) for own in stretches]) for middle in (np.mean, np.median))
-    if spread < _DRIFT * ns.mean():
-        return None
-    times = [float(own.mean()) for own in np.array_split(ns, _STRETCHES)]
-    return (
-        f"The host's pace changed during the run: steps took {format_time(min(times))} in one "
-        f"stretch and {format_time(max(times))} in another."
-    )
+    for most, drift in _DRIFTS.items():
+        count = min(most, len(ns) // _LEAST_SETTLING)
+        stretches = np.array_split(idle, count)
+        # A short stretch may hold one recurring wait more than another.
+        measures = (np.mean, np.median) if most == min(_DRIFTS) else (np.mean, np.min)
+        spread = min(np.ptp([measure(own) for own in stretches]) for measure in measures)
+        if spread >= drift * ns.mean():
+            times = [float(own.mean()) for own in np.array_split(ns, count)]
+            return (
+                f"The host's pace changed during the run: steps took {format_time(min(times))} in "
+                f"one stretch and {format_time(max(times))} in another."
+            )
+    return None
 
 
 def _without_hiccups(timed: Indices, ns: Times, undisturbed: Mask) -> Indices:
