@@ -1,6 +1,6 @@
 """Measures warplens beside ncu and nsys on this machine's GPU: python benchmarks/run.py [PART...]
 
-The parts are accuracy, training, once, storm, dormant, sampling and measuring.
+The parts are accuracy, training, transpose, once, storm, dormant, sampling and measuring.
 It needs nvcc, ncu, nsys and PyTorch.
 """
 
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import warplens
@@ -26,7 +27,7 @@ ROUNDS = 3
 # Prints the peak resident memory of the command after it, in MB.
 PEAK_MEMORY = (
     "import os, sys; pid = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]); "
-    "print(os.wait4(pid, 0)[2].ru_maxrss / 1024)"
+    "print(os.wait4(pid, 0)[2].ru_maxrss * 1024 / 1e6)"
 )
 
 
@@ -50,6 +51,10 @@ def seconds(command: list[str], **variables: str) -> float:
 def resident_mb(pid: int | str) -> float:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def peak_mb(prefix: list[str], command: list[str]) -> float:
+    return float(output([*prefix, sys.executable, "-S", "-c", PEAK_MEMORY, *command]).split()[-1])
 
 
 def spread(values: list[float]) -> str:
@@ -80,34 +85,55 @@ def accuracy() -> None:
     subprocess.run([sys.executable, "-m", "pytest", "-q", "-s", "-m", "gpu"], cwd=ROOT, check=True)
 
 
+def pauses() -> str:
+    paused: Counter[str] = Counter()
+    for pause in warplens.open("out").to_arrow("pauses").to_pylist():
+        paused[pause["reason"]] += pause["duration_ns"] / 1e9
+    parts = ", ".join(f"{reason} {time:.2f}" for reason, time in paused.most_common())
+    return f"paused {paused.total():.2f} s ({parts})"
+
+
 def training() -> None:
     train = [sys.executable, str(WORKLOADS / "train.py"), "60"]
-    requests = {"metrics.txt": ["--metrics", METRICS], "default set": []}
-    output(train)
+    requests = {
+        "metrics.txt": ["--metrics", METRICS],
+        "--set quick": ["--set", "quick"],
+        "default set": [],
+    }
+    output(profiled("--set", "quick") + train)
     plain = [seconds(train)]
     added: dict[str, list[float]] = {name: [] for name in requests}
-    shares, metrics = [], {}
     for _ in range(ROUNDS):
         totals = {}
         for name, flags in requests.items():
             totals[name] = seconds(profiled(*flags) + train)
-            shares.append(counted_share())
-            metrics[name] = counted_metrics()
+            print(f"{name}: {totals[name]:.2f} s, {counted_share():.1%} complete, {pauses()}")
         plain.append(seconds(train))
         # A shared host's speed drifts, so each round is set against the plain runs on either side.
         for name, total in totals.items():
             added[name].append(total - statistics.mean(plain[-2:]))
-    print(
-        f"train.py 60: {spread(plain)} s alone; complete counters for at least "
-        f"{min(shares):.1%} of GPU time"
-    )
+    once_each = "--profile-from-start off --filter-mode per-launch-config -c 1 --metrics"
+    theirs = seconds([*NCU, *once_each.split(), METRICS, *train]) - statistics.median(plain)
+    print(f"train.py 60: {spread(plain)} s alone; ncu adds {theirs:.1f} s for metrics.txt")
     for name, own in added.items():
-        once_each = "--profile-from-start off --filter-mode per-launch-config -c 1 --metrics"
-        theirs = seconds([*NCU, *once_each.split(), metrics[name], *train]) - statistics.median(
-            plain
-        )
-        ratio = theirs / statistics.median(own)
-        print(f"  {name}: warplens adds {spread(own)} s, ncu adds {theirs:.1f} s: {ratio:.1f}x")
+        print(f"  {name}: warplens adds {spread(own)} s: {theirs / statistics.median(own):.1f}x")
+    more = peak_mb(profiled(), train) - peak_mb([], train)
+    print(f"  default set: {more:.0f} MB added to the program's peak memory")
+
+
+def transpose() -> None:
+    if not (samples := os.environ.get("CUDA_SAMPLES")):
+        return print("transpose: skipped. Set CUDA_SAMPLES to a clone of NVIDIA's cuda-samples.")
+    source = next(Path(samples).rglob("transpose.cu"))
+    output(["nvcc", "-O3", "-arch=native", f"-I{samples}/Common", str(source), "-o", "transpose"])
+    program = ["./transpose"]
+    plain = [seconds(program) for _ in range(ROUNDS)]
+    ours = [seconds(profiled() + program) for _ in range(ROUNDS)]
+    print(f"transpose: {spread(plain)} s alone, {counted_share():.0%} complete, {pauses()}")
+    once_each = "--set detailed --filter-mode per-launch-config -c 1"
+    theirs = seconds([*NCU, *once_each.split(), *program])
+    ratio = theirs / statistics.median(ours)
+    print(f"  whole commands: warplens {spread(ours)} s, ncu {theirs:.2f} s: {ratio:.1f}x")
 
 
 def once() -> None:
@@ -165,16 +191,12 @@ def storm() -> None:
         f"recorded {recorded} of 501000"
     )
 
-    def peak(prefix: list[str], launches: int) -> float:
-        return float(
-            output(
-                [*prefix, sys.executable, "-S", "-c", PEAK_MEMORY, program, str(launches)]
-            ).split()[-1]
-        )
-
-    base = peak([], 10_000)
+    base = peak_mb([], [program, "10000"])
     for name, flags in {"tracing": ["--set", "none"], "default set": []}.items():
-        added = {n: round(peak(profiled(*flags), n) - base) for n in (100_000, 1_000_000)}
+        added = {
+            n: round(peak_mb(profiled(*flags), [program, str(n)]) - base)
+            for n in (100_000, 1_000_000)
+        }
         print(f"  {name}: MB added to the program's peak memory, by launches: {added}")
 
 
@@ -200,7 +222,7 @@ def measuring() -> None:
 
 
 if __name__ == "__main__":
-    every = (accuracy, training, once, storm, dormant, sampling, measuring)
+    every = (accuracy, training, transpose, once, storm, dormant, sampling, measuring)
     parts = {part.__name__: part for part in every}
     print(query_driver() or sys.exit("This needs an NVIDIA GPU."))
     with tempfile.TemporaryDirectory() as scratch:
