@@ -1,6 +1,6 @@
 """Record and time the cases that FOLDER lacks, for judge.py here and in ../planted.
 
-    python record.py FOLDER [PATTERN]... [--jobs N] [--seconds S] [--no-host PATTERN]
+    python record.py FOLDER [PATTERN]... [--jobs N] [--seconds S] [--no-host PATTERN] [--awake]
 
 A PATTERN is searched for in FILE:NAME, and cases run in the order of the patterns. Programs take
 turns on the GPU. Further jobs only import their libraries and write their profiles meanwhile.
@@ -97,6 +97,16 @@ def tasks(chosen: list[Case], folder: Path, without_host: str) -> Iterator[Calla
             yield partial(run, case, kind, folder)
 
 
+def keep_cores_awake() -> None:
+    """A virtual machine halts an idle core, and a thread that wakes there starts up to 0.2 ms late.
+
+    These spin on every core, and give way to anything else.
+    """
+    spin = f"import os\nwhile os.getppid() == {os.getpid()}: os.sched_yield()"
+    for _ in os.sched_getaffinity(0):
+        subprocess.Popen(["chrt", "--idle", "0", sys.executable, "-S", "-c", spin])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -104,7 +114,10 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=1e9, help="start nothing after this")
     parser.add_argument("--no-host", default="^$", help="also record these without the host's side")
+    parser.add_argument("--awake", action="store_true", help="keep idle cores from halting")
     options = parser.parse_intermixed_args()
+    if options.awake:
+        keep_cores_awake()
     deadline = time.monotonic() + options.seconds
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)

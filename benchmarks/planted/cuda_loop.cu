@@ -71,7 +71,7 @@ int main(int argc, char** argv) {
     auto start = std::chrono::steady_clock::now();
     planted(argv[1], fix && *fix, &a->x, input);
     heat<<<kCells / 256, 256>>>(a);
-    for (int sweep = 0; sweep < 3; ++sweep) {
+    for (int sweep = 0; sweep < 6; ++sweep) {
       smooth<<<kCells / 256, 256>>>(a, b);
       smooth<<<kCells / 256, 256>>>(b, a);
     }

@@ -25,8 +25,8 @@ class Traced(Machine):
 
     def count(self, name, us, held_us=1000):
         """A counted launch waits for the GPU, and has no start."""
-        # A run with counters spends half of a launch call on it.
-        self.cost_us = 4
+        # A run with counters spends all but 2.5 us of a launch call on it.
+        self.cost_us = 5.5
         begun, row = self.now, {"kernel": self.ids.setdefault(name, len(self.ids)), "thread": 1}
         row |= {"call_ns": round(begun * US), "duration_ns": round(us * US), "counted": True}
         self.tables["launches"].append(row)

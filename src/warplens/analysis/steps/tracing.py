@@ -9,9 +9,9 @@ from warplens.model.intervals import Integers, Spans
 
 # Measured on an H200. Tracing adds this to a launch call, and so to a gap that waits for one.
 LAUNCH_NS = 1800
-# A run with counters also reads each launch's arguments, and then makes up about half of a call
-# (H100, C++ and PyTorch). A call that is longer than twice the limit waited for room in the queue.
-_SHARE_OF_A_CALL, _MOST_LAUNCH_NS = 0.5, 5000
+# A run with counters also reads each launch's arguments. With what CUPTI does around a call, that
+# costs a call's time less this (H200s, C++ and PyTorch). Beyond the limit, it waited for the queue.
+_REST_OF_A_CALL_NS, _MOST_LAUNCH_NS = 2500, 10_000
 _QUEUED_GAP_NS, _IN_QUEUE_NS = 1500, 50_000
 # A traced graph starts 1.9 us later for each node. The bound allows for slower hosts.
 _NODE_NS, _PLAIN_GRAPH_NS = 4000, 10_000
@@ -34,7 +34,7 @@ def tracing_ns(work: Work, gaps: Spans, after: Indices) -> Integers:
 def launch_tracing_ns(work: Work) -> int:
     if work.launch_call_ns is None or not work.launches.counted.any():
         return LAUNCH_NS
-    return round(min(max(_SHARE_OF_A_CALL * work.launch_call_ns, LAUNCH_NS), _MOST_LAUNCH_NS))
+    return round(min(max(work.launch_call_ns - _REST_OF_A_CALL_NS, LAUNCH_NS), _MOST_LAUNCH_NS))
 
 
 def _launch_delay(work: Work, ends: Integers, spare: Integers) -> Integers:
