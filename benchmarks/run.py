@@ -23,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 WORKLOADS = ROOT / "benchmarks/workloads"
 METRICS = ",".join((WORKLOADS / "metrics.txt").read_text().split())
 NCU = ["ncu", "--clock-control", "none", "--cache-control", "none", "-f", "-o", "baseline"]
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 # Prints the peak resident memory of the command after it, in MB.
 PEAK_MEMORY = (
     "import os, sys; pid = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]); "

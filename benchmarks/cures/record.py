@@ -1,6 +1,6 @@
 """Record and time the cases that FOLDER lacks, for judge.py here and in ../planted.
 
-    python record.py FOLDER [PATTERN]... [--jobs N] [--seconds S] [--no-host PATTERN] [--awake]
+    python record.py FOLDER [PATTERN]... [--jobs N] [--seconds S] [--awake]
 
 A PATTERN is searched for in FILE:NAME, and cases run in the order of the patterns. Programs take
 turns on the GPU. Further jobs only import their libraries and write their profiles meanwhile.
@@ -22,7 +22,7 @@ from cases import HERE, Case, cases
 
 # PyTorch's optimizers import its compiler when they are first made.
 SLOW_IMPORTS = {"torch": "torch,torch._dynamo", "jax": "jax.numpy", "cupy": "cupy"}
-VARIABLES = {"cured": {"FIX": "1"}, "no-host": {"WARPLENS_HOST": "0"}}
+VARIABLES = {"cured": {"FIX": "1"}}
 LONGEST_RUN_S = 25
 Word = str | Path
 
@@ -64,8 +64,7 @@ def run(case: Case, kind: str, folder: Path, deadline: float) -> None:
         return
     command = in_turn(case.source, [case.name], folder, LONGEST_RUN_S)
     if kind not in case.timings:
-        profile = folder / ("" if kind == "run" else kind) / f"{case.label}.warplens"
-        profile.parent.mkdir(exist_ok=True)
+        profile = folder / f"{case.label}.warplens"
         command = [sys.executable, "-m", "warplens", "run", "-f", "-o", profile, "--", *command]
     call(command, output, deadline, **VARIABLES.get(kind, {}))
 
@@ -83,7 +82,7 @@ def time_together(program: Path, chosen: list[Case], folder: Path, deadline: flo
         call(command, folder / f"{program.stem}.txt", deadline)
 
 
-def tasks(chosen: list[Case], folder: Path, without_host: str) -> Iterator[Callable[[float], None]]:
+def tasks(chosen: list[Case], folder: Path) -> Iterator[Callable[[float], None]]:
     together = set(HERE.glob("*_torch.py"))
     waiting = set(together)
     for case in chosen:
@@ -91,8 +90,6 @@ def tasks(chosen: list[Case], folder: Path, without_host: str) -> Iterator[Calla
             waiting.remove(case.source)
             yield partial(time_together, case.source, chosen, folder)
         yield partial(run, case, "run", folder)
-        if re.search(without_host, case.label):
-            yield partial(run, case, "no-host", folder)
         for kind in () if case.source in together else case.timings:
             yield partial(run, case, kind, folder)
 
@@ -113,7 +110,6 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=[""])
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=1e9, help="start nothing after this")
-    parser.add_argument("--no-host", default="^$", help="also record these without the host's side")
     parser.add_argument("--awake", action="store_true", help="keep idle cores from halting")
     options = parser.parse_intermixed_args()
     if options.awake:
@@ -132,7 +128,7 @@ def main() -> None:
     for source in (case.source for case in chosen if case.source.suffix == ".cu"):
         building(source, folder)
     with ThreadPoolExecutor(options.jobs) as pool:
-        runs = [pool.submit(task, deadline) for task in tasks([*chosen], folder, options.no_host)]
+        runs = [pool.submit(task, deadline) for task in tasks([*chosen], folder)]
     for finished in runs:
         finished.result()
 

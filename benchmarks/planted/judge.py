@@ -2,8 +2,8 @@
 
 python judge.py FOLDER
 
-Beside NAME.warplens, NAME.plain.txt may hold what the same command printed with no profiler, and
-no-host/NAME.warplens its profile under WARPLENS_HOST=0. It prints the manual's table.
+Beside NAME.warplens, NAME.plain.txt may hold what the same command printed with no profiler.
+It prints the manual's table.
 """
 
 import re
@@ -51,20 +51,15 @@ def faults_of(profile, plain_ns):
             yield "line"
 
 
-def traced_ns(profile):
-    return profile.steps.step_ns + profile.steps.tracing_ns
-
-
 def judge(folder):
     profile, plain = warplens.open(folder), folder.with_suffix(".plain.txt")
     if not (steps := profile.steps):
-        print(f"| `{folder.stem}` | | | | | | | **no steps** |")
+        print(f"| `{folder.stem}` | | | | | | **no steps** |")
         return False
     # A program whose steps differ prints their mean, after the median.
     text = plain.read_text() if plain.exists() else ""
     plain_ms = [float(ms) for ms in re.findall(r"(?:step took|mean step) (\S+) ms", text)][-1:]
     faults = list(faults_of(profile, plain_ms and plain_ms[0] * 1e6))
-    bare = folder.parent / "no-host" / folder.name
     unknown_ns = sum(idle.ns for idle in steps.idle if idle.cause == "unknown")
     cells = [
         f"`{folder.stem}`",
@@ -73,7 +68,6 @@ def judge(folder):
         f"{steps.idle_ns / steps.step_ns:.0%}",
         "".join(f"`{idle.cause}`" for idle in steps.idle[:1]),
         f"{unknown_ns / (steps.idle_ns or 1):.0%}",
-        f"{traced_ns(profile) / traced_ns(warplens.open(bare)) - 1:+.1%}" if bare.exists() else "",
         f"**{', '.join(faults)}**" if faults else "",
     ]
     print(f"| {' | '.join(cells)} |")
@@ -81,8 +75,8 @@ def judge(folder):
 
 
 if __name__ == "__main__":
-    print("| Program | Plain, ms | `step_ns`, ms | Idle | Cause | Unknown | Host's side | Wrong |")
-    print("| --- | ---: | ---: | ---: | --- | ---: | ---: | --- |")
+    print("| Program | Plain, ms | `step_ns`, ms | Idle | Cause | Unknown | Wrong |")
+    print("| --- | ---: | ---: | ---: | --- | ---: | --- |")
     verdicts = [judge(folder) for folder in sorted(Path(sys.argv[1]).glob("*.warplens"))]
     print(f"\n{sum(verdicts)} of {len(verdicts)} right")
     sys.exit(not verdicts or not all(verdicts))

@@ -120,7 +120,11 @@ void plan(State& state) {
   trace::flush();
   // Another thread's turn may have come first.
   if (state.planning.posted_at) collect(state.planning);
-  state.planning.meanwhile&& state.rotation.has_nothing_left() ? post(state) : wait_for_plan(state);
+  if (state.planning.meanwhile && state.rotation.has_nothing_left()) {
+    post(state);
+  } else {
+    wait_for_plan(state);
+  }
   catalogue::mark_planned();
   for (auto& [index, device] : state.devices) {
     if (!device.counters || !device.counters->context()) continue;
