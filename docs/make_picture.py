@@ -1,6 +1,6 @@
 """Remakes report.png, the first screen of a profile's page.
 
-python docs/make_picture.py tests/data/field/transformer.warplens
+python docs/make_picture.py tests/data/field/transformer-first.warplens
 """
 
 import shutil

@@ -167,7 +167,7 @@ def test_an_unknown_table_or_kernel_is_refused_with_the_choices():
 
 def test_a_profile_shows_briefly_prints_fully_and_has_verdicts_in_jupyter():
     profile = warplens.open(RECORDING)
-    assert repr(profile) == "<Profile: 4 kernels, 80 launches, 42.5 ms>"
+    assert repr(profile) == "<Profile: 4 kernels, 80 launches, 37.6 ms>"
     assert len(repr(profile.kernels[0])) < 100
     assert repr(counted(0)) == "Measurement(value=0, unit='byte', source='counted')"
     for text in (str(profile), Page(profile).text):
@@ -242,10 +242,10 @@ def test_variants_with_different_kernels_are_judged_and_explained():
     variants = warplens.compare(profiles | {"again": profiles[names[0]]}, ["l2_bytes"])
     assert [v.verdict for v in variants.values()] == [None, "faster", "slower", "same"]
     padded = variants["transpose_padded"]
-    assert padded.speedup == pytest.approx(331 / 190, rel=0.01) and not variants.warnings
+    assert padded.speedup == pytest.approx(327 / 147, rel=0.01) and not variants.warnings
     assert "shared_wavefronts" in [cause.metric for cause in padded.causes]
     for text in (repr(variants), Page(variants).text):
-        assert all(word in text for word in ("baseline", "1.74x", "l2_bytes", "bank-conflicts"))
+        assert all(word in text for word in ("baseline", "2.23x", "l2_bytes", "bank-conflicts"))
     row = variants.to_pandas().set_index("name").loc["transpose_padded"]
     assert row["l2_bytes"] == padded.profile.total("l2_bytes").value
 

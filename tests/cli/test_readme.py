@@ -5,7 +5,7 @@ import re
 import pytest
 from conftest import DATA, TESTS, cli
 
-BEFORE, AFTER = (DATA / f"field/{name}.warplens" for name in ("transformer", "transformer-tf32"))
+BEFORE, AFTER = (DATA / f"field/{name}.warplens" for name in ("transformer-first", "transformer"))
 
 
 @pytest.mark.parametrize(

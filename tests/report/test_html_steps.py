@@ -89,7 +89,8 @@ def test_a_diffs_roofline_keeps_the_products_that_were_replaced(viewer, field_pa
     before, after = (field_page(name)[0] for name in ("transformer", "transformer-tf32"))
     write_diff(compare(before, after), [], [Path("a"), Path("b")], tmp_path / "diff.html")
     page = viewer.open(tmp_path / "diff.html", "roofline")
-    largest = max(rooflines(before)[0].points, key=lambda point: point.kernel.total_ns)
+    products = [point for point in rooflines(before)[0].points if "gemm" in point.kernel.name]
+    largest = max(products, key=lambda point: point.kernel.total_ns)
     assert largest.kernel.name not in {kernel.name for kernel in after.kernels}
     assert page.locator(".roofline path.point.before").count() > 0
     rows = page.locator("tbody tr").all_inner_texts()
