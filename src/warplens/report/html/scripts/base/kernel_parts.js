@@ -46,16 +46,20 @@ export function verdictChip(kernel) {
   ]);
 }
 
-function speedupOf(finding, what) {
-  const about = `An estimate for ${what}, if this waste went entirely. The real gain is often less.`;
+// A finding's gain is a limit. Advice predicts its gain, which the real one may pass.
+const AT_MOST = { word: "up to", how: "if this waste went entirely. The real gain is often less" };
+export const PREDICTED = { word: "about", how: "from a replay on paper with this change made" };
+
+function speedupOf(finding, what, gain = AT_MOST) {
+  const about = `An estimate for ${what}, ${gain.how}.`;
   return { name: "Speed-up", value: finding.speedup, unit: "times", about, source: "derived" };
 }
 
-export function findingList(findings, what, extra = () => null) {
+export function findingList(findings, what, extra = () => null, gain = AT_MOST) {
   const item = (finding) =>
     h(
       "li",
-      h(".gain", h("small", "up to"), figure(speedupOf(finding, what))),
+      h(".gain", h("small", gain.word), figure(speedupOf(finding, what, gain))),
       h(
         "",
         h("p", prose(finding.message)),

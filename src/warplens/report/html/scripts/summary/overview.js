@@ -2,7 +2,7 @@
 
 import { card, emptyState, h, warningsCard } from "../base/dom.js";
 import { clip, countOf } from "../base/format.js";
-import { findingList } from "../base/kernel_parts.js";
+import { findingList, PREDICTED } from "../base/kernel_parts.js";
 import { functionRows, kernelColumns, NO_KERNELS } from "../base/kernel_table.js";
 import { traced, viewHref } from "../base/run.js";
 import { dataTable, figureColumn } from "../base/table.js";
@@ -63,7 +63,12 @@ function adviceCard(run) {
   return card(
     "Worth changing",
     run.advice.length
-      ? findingList(run.advice, run.steps ? "a step" : "the program after start-up", links)
+      ? findingList(
+          run.advice,
+          run.steps ? "a step" : "the program after start-up",
+          links,
+          PREDICTED,
+        )
       : emptyState(run.unexamined ?? nothing),
   );
 }
