@@ -24,11 +24,13 @@ def _wall_ns(profile: Profile, process: str) -> int | None:
 def steps_document(profile: Profile) -> Document:
     """Of the process that `Profile.steps` describes. Idle time has causes where nothing repeats."""
     found = main_stepping(profile)
-    own = [p for p in profile.processes if not found or p.id == found.process][:1]
+    # By id, since comparing processes would work out the idle time of each.
+    ids = [process.id for process in profile.processes]
+    own = [found.process] if found else ids[:1]
     document = {
         "steps": profile.steps,
         "once": found.typical if found and not found.repeats else None,
-        "step_process": profile.processes.index(own[0]) if own else None,
-        "wall_ns": _wall_ns(profile, own[0].id) if own else None,
+        "step_process": ids.index(own[0]) if own else None,
+        "wall_ns": _wall_ns(profile, own[0]) if own else None,
     }
     return present(document)
