@@ -40,11 +40,17 @@ def coverage(profile: warplens.Profile) -> tuple[float, float]:
     return judged / total, with_dram / total
 
 
-def describe(folder: Path, plain: dict[str, float], own: dict[str, float]) -> None:
-    profile = warplens.open(folder)
+def pauses(profile: warplens.Profile) -> tuple[float, str]:
+    """Their seconds, and those by reason as text."""
     paused: Counter[str] = Counter()
     for pause in profile.to_arrow("pauses").to_pylist():
         paused[pause["reason"]] += pause["duration_ns"] / 1e9
+    parts = ", ".join(f"{reason} {seconds:.2f}" for reason, seconds in paused.most_common())
+    return paused.total(), f"paused {paused.total():.2f} s: {parts}"
+
+
+def describe(folder: Path, plain: dict[str, float], own: dict[str, float]) -> None:
+    profile = warplens.open(folder)
     judged, with_dram = coverage(profile)
     print(f"{folder.stem}: a verdict for {judged:.1%}, dram_pct for {with_dram:.1%}")
     if steps := profile.steps:
@@ -53,13 +59,13 @@ def describe(folder: Path, plain: dict[str, float], own: dict[str, float]) -> No
             f"  step {steps.step_ns / 1e6:.2f} ms (plain: {plain.get('step')}), "
             f"{steps.idle_ns / steps.step_ns:.0%} idle{idle}"
         )
-    parts = ", ".join(f"{reason} {seconds:.2f}" for reason, seconds in paused.most_common())
-    print(f"  paused {paused.total():.2f} s: {parts}")
+    paused, by_reason = pauses(profile)
+    print(f"  {by_reason}")
     if "work" in plain and "work" in own:
         added = own["work"] - plain["work"]
         print(
             f"  whole run {own['command']:.1f} s (plain: {plain['command']:.1f}); "
-            f"tracing {added - paused.total():+.2f} s, "
+            f"tracing {added - paused:+.2f} s, "
             f"start and report {own['command'] - plain['command'] - added:+.2f} s"
         )
 

@@ -12,8 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
+
+from field import pauses
 
 import warplens
 from warplens.nvidia.installs import find_installs
@@ -85,12 +86,8 @@ def accuracy() -> None:
     subprocess.run([sys.executable, "-m", "pytest", "-q", "-s", "-m", "gpu"], cwd=ROOT, check=True)
 
 
-def pauses() -> str:
-    paused: Counter[str] = Counter()
-    for pause in warplens.open("out").to_arrow("pauses").to_pylist():
-        paused[pause["reason"]] += pause["duration_ns"] / 1e9
-    parts = ", ".join(f"{reason} {time:.2f}" for reason, time in paused.most_common())
-    return f"paused {paused.total():.2f} s ({parts})"
+def paused() -> str:
+    return pauses(warplens.open("out"))[1]
 
 
 def training() -> None:
@@ -107,7 +104,7 @@ def training() -> None:
         totals = {}
         for name, flags in requests.items():
             totals[name] = seconds(profiled(*flags) + train)
-            print(f"{name}: {totals[name]:.2f} s, {counted_share():.1%} complete, {pauses()}")
+            print(f"{name}: {totals[name]:.2f} s, {counted_share():.1%} complete, {paused()}")
         plain.append(seconds(train))
         # A shared host's speed drifts, so each round is set against the plain runs on either side.
         for name, total in totals.items():
@@ -129,7 +126,7 @@ def transpose() -> None:
     program = ["./transpose"]
     plain = [seconds(program) for _ in range(ROUNDS)]
     ours = [seconds(profiled() + program) for _ in range(ROUNDS)]
-    print(f"transpose: {spread(plain)} s alone, {counted_share():.0%} complete, {pauses()}")
+    print(f"transpose: {spread(plain)} s alone, {counted_share():.0%} complete, {paused()}")
     once_each = "--set detailed --filter-mode per-launch-config -c 1"
     theirs = seconds([*NCU, *once_each.split(), *program])
     ratio = theirs / statistics.median(ours)

@@ -197,10 +197,12 @@ def _one_phase(begins: Indices, ends: Indices) -> tuple[Indices, Indices]:
 def _chief(loops: list[_Loop], ids: NDArray[Any]) -> _Loop:
     """The loop that covers most, unless it only tried out functions for a later one."""
     best = max(loops, key=lambda loop: loop.cover)
+    if (real := _tuned_for(best, loops, ids)) or best.turns >= _LEAST_UNWITNESSED:
+        return real or best
     # A few even turns may be chance, as when rivals are tuned for several operations.
     proven = [x for x in loops if x.turns >= _LEAST_UNWITNESSED and x.cover >= _MOST * best.cover]
-    rival = max(proven, key=lambda loop: loop.cover, default=best)
-    return _tuned_for(best, loops, ids) or _tuned_for(rival, loops, ids) or best
+    rival = max(proven, key=lambda loop: loop.cover, default=None)
+    return (rival and _tuned_for(rival, loops, ids)) or best
 
 
 def _tuned_for(best: _Loop, loops: list[_Loop], ids: NDArray[Any]) -> _Loop | None:

@@ -35,7 +35,7 @@ class Plan:
 
 
 def _meanwhile(until_next: int, most: int = _MOST_LAUNCHES_MEANWHILE) -> int:
-    launches = min(3 * until_next // 4, most, _MOST_LAUNCHES_MEANWHILE)
+    launches = min(3 * until_next // 4, most)
     return launches if launches >= _LEAST_LAUNCHES_MEANWHILE else 0
 
 
@@ -59,8 +59,9 @@ class Scheduler:
         seen = history.read_new()
         left = rotates_a_model and launches_to_wait(seen, since_growth)
         if left:
-            # Counting then begins up to a step late.
-            return Plan(left, left, launches_meanwhile=_meanwhile(left, seen.period))
+            # Counting then begins up to a step late. Finding the step is slow, so it comes last.
+            meanwhile = (most := _meanwhile(left)) and _meanwhile(left, min(most, seen.period))
+            return Plan(left, left, launches_meanwhile=meanwhile)
         if unstarted := sorted(
             {history.families[n].device for n in set(seen.family.tolist())} - passes.keys()
         ):

@@ -50,7 +50,7 @@ export function verdictChip(kernel) {
 const AT_MOST = { word: "up to", how: "if this waste went entirely. The real gain is often less" };
 export const PREDICTED = { word: "about", how: "from a replay on paper with this change made" };
 
-function speedupOf(finding, what, gain = AT_MOST) {
+function speedupOf(finding, what, gain) {
   const about = `An estimate for ${what}, ${gain.how}.`;
   return { name: "Speed-up", value: finding.speedup, unit: "times", about, source: "derived" };
 }
