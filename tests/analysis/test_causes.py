@@ -1,8 +1,10 @@
 """Causes for kernel authors, and the limits of their gains."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from chosen import QUIET, analysed, verdict
+from chosen import H200, QUIET, analysed, verdict
 
 IDLE = dict.fromkeys(QUIET, 5)
 WAITS = {"warp_cycles_per_instruction": 40, "stalled_long_scoreboard": 2, "stalled_barrier": 2}
@@ -34,6 +36,14 @@ def metrics(values, **fields):
 )
 def test_latency_gets_its_cause(values, fields, findings):
     assert verdict(values, **fields)[1] == findings
+
+
+def test_double_precision_is_a_finding_only_where_it_is_slow():
+    values = IDLE | {"sm_pct": 90, "fp64_pct": 90}
+    geforce = replace(H200, attributes=H200.attributes | {"major": 8, "minor": 6})
+    assert verdict(values) == ("fp64", {})
+    # Until the other units go from 5% to the 90% that they can reach.
+    assert verdict(values, device=geforce) == ("fp64", {"double-precision": 18})
 
 
 @pytest.mark.parametrize(
