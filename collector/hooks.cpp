@@ -7,6 +7,7 @@
 
 #include "base/settings.h"
 #include "counting/director.h"
+#include "counting/head_start.h"
 #include "counting/instructions.h"
 #include "cuda/contexts.h"
 #include "cuda/driver_calls.h"
@@ -312,6 +313,7 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
                           const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::active()) {
     auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    director::head_start::note_call();
     if (call.callbackSite == CUPTI_API_ENTER) host::enter(id, call.correlationId, call.symbolName);
     if (hooks[id].call != Call::kIgnored) on_driver_call(hooks[id], call);
     if (call.callbackSite == CUPTI_API_EXIT) host::leave(call.correlationId);
@@ -372,6 +374,7 @@ void remove() {
 
 uint64_t launches() { return seen().launches; }
 uint64_t graph_launches() { return seen().graph_launches; }
+uint64_t work() { return seen().work; }
 
 void report(const std::exception& error) try {
   if (seen().errors++ >= kMostReportedErrors) return;

@@ -9,6 +9,7 @@
 #include "abrupt_exit.h"
 #include "base/settings.h"
 #include "counting/director.h"
+#include "counting/head_start.h"
 #include "cuda/api.h"
 #include "cuda/contexts.h"
 #include "cuda/libraries.h"
@@ -41,10 +42,12 @@ Seconds follow_window() {
 // A program that crashes leaves all but its last moments.
 void flush_regularly() {
   uint32_t recording = recording_number();
+  // Other programs tend to launch at once, and to load little.
+  bool waits_for_quiet = host::hears_from_python() && !settings().attached;
   for (Seconds pause{0};; std::this_thread::sleep_for(pause)) {
     std::lock_guard lock(forever<FlushLock>());
     if (finishing || recording != recording_number()) return;
-    if (!pause.count() && settings().counting) load_counter_libraries();
+    if (!pause.count() && settings().counting && !waits_for_quiet) load_counter_libraries();
     bool working = hooks::guarded([&] {
       if (!spool::recording()) return trace::set_wanted(false);
       if (pause.count()) trace::flush();
@@ -55,6 +58,7 @@ void flush_regularly() {
       pause = std::min(pause, follow_window());
     });
     if (!working || !spool::recording()) return;
+    if (settings().counting && waits_for_quiet) hooks::guarded(director::head_start::take_if_quiet);
   }
 }
 
@@ -156,6 +160,7 @@ void foresee_end() {
   if (!spool::recording() || settings().attached || finishing) return;
   OwnCalls own;
   hooks::guarded([] {
+    director::head_start::cancel();
     if (settings().counting && director::has_results_pending()) return;
     if (contexts::drain(kWaitInPython) != contexts::Drain::kIdle) return;
     trace::flush();

@@ -20,13 +20,14 @@ void fail(Device& device, int index, const std::exception& error) {
   }
 }
 
-static contexts::Drain seize(State& state) {
+static contexts::Drain seize(State& state, std::optional<Seconds> own_limit) {
   using contexts::Drain;
   if (contexts::any_capture()) return Drain::kStillBusy;
   Seconds limit;
   {
     std::lock_guard lock(state.mutex);
     limit = state.waiter_running ? std::min(kShortestWait, state.drain_limit) : state.drain_limit;
+    limit = own_limit.value_or(limit);
   }
   bool closed = state.gate.close(limit);
   Drain result = closed ? contexts::drain(limit) : Drain::kTimedOut;
@@ -40,15 +41,17 @@ static contexts::Drain seize(State& state) {
     state.replay.abandon();
     state.replay.leak_abandoned();
   }
-  if (result == Drain::kTimedOut && !state.waiter_running)
+  if (result == Drain::kTimedOut && !state.waiter_running && !own_limit)
     state.drain_limit = std::max(limit / 4, kShortestWait);
   if (closed) state.gate.open();
   return result;
 }
 
-Turn::Turn(State& state) : Turn(state, seize(state)) {
+Turn::Turn(State& state) : Turn(state, seize(state, std::nullopt)) {
   if (*this) state.replay.free_abandoned();
 }
+
+Turn::Turn(State& state, Seconds limit) : Turn(state, seize(state, limit)) {}
 
 Turn::~Turn() {
   if (!*this || kept_) return;

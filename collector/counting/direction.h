@@ -36,6 +36,8 @@ struct Planning {
   // As in Plan, and 0 when the plan that is due must be waited for.
   int64_t meanwhile = 0;
   std::optional<int64_t> posted_at;
+  int64_t looked_at = 0;          // for its answer
+  std::optional<Plan> collected;  // its orders, until a turn follows them
   // When the memory in use last grew by a noticeable part, and to what.
   int64_t grown_at = 0;
   size_t grown_to = 0;
@@ -93,6 +95,8 @@ class Turn {
   // Each time-out shortens later waits, which bounds the total that a program with an endless
   // kernel can lose.
   explicit Turn(State& state);
+  // For work that can do without its turn. A time-out leaves later waits as they are.
+  Turn(State& state, Seconds limit);
   ~Turn();
   Turn(const Turn&) = delete;
 

@@ -16,15 +16,19 @@ constexpr uint32_t kLaunchesOfAShape = 3, kLaunchesOfAFunction = 8;
 constexpr uint32_t kLaunchesIfSaved = 32;
 constexpr Seconds kPlanningAllowance{0.5};
 constexpr double kPlanningShare = 0.02;
-constexpr Seconds kIdleSession{1};
+constexpr int64_t kLaunchesBetweenLooks = 16;
+
+std::vector<uint64_t> started_devices(const State& state) {
+  std::vector<uint64_t> started;
+  for (auto& [index, device] : state.devices) {
+    if (device.counters || device.failed) started.push_back(index);
+  }
+  return started;
+}
 
 Json question(const State& state) {
-  std::vector<uint64_t> started_devices;
-  for (auto& [index, device] : state.devices) {
-    if (device.counters || device.failed) started_devices.push_back(index);
-  }
   return Json("plan")
-      .add("started_devices", started_devices)
+      .add("started_devices", started_devices(state))
       .add("saved_launches", state.replay.launches_due(false))
       .add("led_in_launches", state.replay.launches_due(true))
       .add("launches_since_growth", state.launches - state.planning.grown_at)
@@ -36,9 +40,7 @@ Plan ask(State& state) {
   auto started = Clock::now();
   Plan answer = supervisor::ask<Plan>(question(state));
   // The first answers wait for the supervisor's own start.
-  if (std::any_of(state.devices.begin(), state.devices.end(),
-                  [](auto& entry) { return entry.second.counters || entry.second.failed; }))
-    state.planning.spent += Clock::now() - started;
+  if (!started_devices(state).empty()) state.planning.spent += Clock::now() - started;
   return answer;
 }
 
@@ -52,24 +54,31 @@ void schedule_next(Planning& planning, const Plan& answer, int64_t asked_at) {
 void post(State& state) {
   supervisor::post(question(state));
   Planning& planning = state.planning;
-  planning.posted_at = state.launches;
+  planning.posted_at = planning.looked_at = state.launches;
   planning.next = planning.earliest = state.launches + planning.meanwhile;
 }
 
-// Orders are out of date by now, so a plan that has any stays due, and is waited for.
-void collect(Planning& planning) {
+bool is_time_to_collect(Planning& planning, int64_t now) {
+  if (now >= planning.next) return true;
+  if (now < planning.looked_at + kLaunchesBetweenLooks) return false;
+  planning.looked_at = now;
+  return supervisor::has_begun_to_answer();
+}
+
+// A plan that has orders falls due at once.
+void collect(Planning& planning, int64_t now) {
   Pause pause(PauseReason::kSupervisor);
   int64_t asked_at = *std::exchange(planning.posted_at, std::nullopt);
   planning.meanwhile = 0;
-  int64_t due = std::exchange(planning.next, INT64_MAX);  // in case the supervisor is gone
+  planning.next = INT64_MAX;  // in case the supervisor is gone
   auto answer = parse_answer<Plan>(supervisor::collect());
-  planning.next = due;
   if (answer.targets.empty() && answer.devices_to_start.empty())
-    schedule_next(planning, answer, asked_at);
+    return schedule_next(planning, answer, asked_at);
+  planning.collected = std::move(answer);
+  planning.next = now;
 }
 
-void wait_for_plan(State& state) {
-  Plan answer = ask(state);
+void follow(State& state, Plan answer) {
   if (!answer.devices_to_start.empty()) {
     for (int device : answer.devices_to_start) with_counters(state, device, [](Counters&) {});
     answer = ask(state);
@@ -88,7 +97,8 @@ void wait_for_plan(State& state) {
 bool plan_due(State& state, const Shape& shape) {
   Planning& planning = state.planning;
   if (settings().by_repetitions || settings().each_launch) return false;
-  if (planning.posted_at && state.launches >= planning.next) collect(planning);
+  if (planning.posted_at && is_time_to_collect(planning, state.launches))
+    collect(planning, state.launches);
   if (state.launches >= planning.next || state.replay.falls_due()) return true;
   if (state.launches < planning.earliest) return false;
   auto has_repeated = [&](const Progress& progress, uint32_t launches) {
@@ -106,6 +116,7 @@ void put_off_plan(State& state, Shape& shape) {
   // Something new has brought it forward.
   if (state.launches < state.planning.next) state.planning.meanwhile = 0;
   state.planning.next = 2 * state.launches;
+  if (state.planning.collected) return;
   shape.progress.planned = shape.function->namesake->progress.planned = true;
 }
 
@@ -119,20 +130,21 @@ void plan(State& state) {
   if (state.replay.is_overdue() || settings().source) run_replays(state, false);
   trace::flush();
   // Another thread's turn may have come first.
-  if (state.planning.posted_at) collect(state.planning);
-  if (state.planning.meanwhile && state.rotation.has_nothing_left()) {
-    post(state);
+  if (state.planning.posted_at) collect(state.planning, state.launches);
+  if (auto collected = std::exchange(state.planning.collected, std::nullopt)) {
+    follow(state, *collected);
   } else {
-    wait_for_plan(state);
+    bool runs_on = state.planning.meanwhile && state.rotation.has_nothing_left();
+    runs_on ? post(state) : follow(state, ask(state));
+    catalogue::mark_planned();
   }
-  catalogue::mark_planned();
   for (auto& [index, device] : state.devices) {
     if (!device.counters || !device.counters->context()) continue;
     with_counters(state, index, [&](Counters& counters) {
       if (!state.rotation.awaited(counters.open_pass(counters.context()), state.launches))
         counters.end_pass();
       if (state.rotation.finished(state.launches) && !state.rotation.awaits_bursts() &&
-          counters.idle_for(kIdleSession))
+          counters.is_idle())
         counters.end_session();
     });
   }

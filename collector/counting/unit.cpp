@@ -126,6 +126,7 @@ bool Unit::needs_turn(State& state) {
 
 void Unit::missed_turn(State& state, bool timed_out) {
   std::lock_guard lock(state.mutex);
+  state.planning.collected.reset();
   for (Launch& launch : *this) {
     if (launch.countable) launch.shape->note("busy");
   }

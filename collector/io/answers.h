@@ -23,6 +23,11 @@ struct ChipNeeds {
   std::string availability_file;
 };
 
+// Whether to hold a session of counters that no launch needs yet.
+struct SessionWish {
+  bool is_wanted;
+};
+
 enum class PassKind { kHardware, kPatching, kStalls, kInstructions };
 
 struct PassFiles {
@@ -74,7 +79,7 @@ struct Plan {
   // Functions that are new can bring the next plan forward this far, and so may new shapes.
   int64_t launches_until_earliest;
   bool minds_new_shapes;
-  // The next plan may well order nothing, so the program runs on for this long while it is made.
+  // If nothing is being counted, the program runs on for up to this long while the next is made.
   int64_t launches_meanwhile;
   std::vector<TargetOrder> targets;
 };

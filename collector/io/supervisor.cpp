@@ -1,5 +1,6 @@
 #include "io/supervisor.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -90,6 +91,13 @@ void post(const Json& question) {
     channel.posted_answer.clear();
     return channel.owes_answer = send_line(question.line());
   });
+}
+
+bool has_begun_to_answer() {
+  Channel& channel = forever<Channel>();
+  std::unique_lock<std::mutex> lock(channel, std::try_to_lock);
+  pollfd readable{connection.number(), POLLIN, 0};
+  return lock && (!channel.owes_answer || poll(&readable, 1, 0) > 0);
 }
 
 std::string collect() {

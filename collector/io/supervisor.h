@@ -18,6 +18,7 @@ Answer ask(const Json& question) {
 }
 // A question whose answer `collect` waits for, while others may be asked. One at a time.
 void post(const Json& question);
+bool has_begun_to_answer();
 std::string collect();
 // Needs no answer and never throws.
 void tell(const Json& notice);

@@ -250,6 +250,12 @@ class Snapshot:
         return self.loop.period if self.loop else max(self.history.now - self.phase_start, 1)
 
     @property
+    def period_if_found(self) -> int:
+        """Or 0. It does not look for the loop, which takes most of a plan's time."""
+        loop: Loop | None = vars(self).get("loop")
+        return loop.period if loop else 0
+
+    @property
     def steady_start(self) -> int:
         return self.loop.start if self.loop and self.keeps_to_its_loop else self.phase_start
 

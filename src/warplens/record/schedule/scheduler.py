@@ -9,7 +9,7 @@ from warplens.record.decode.spool import Spool
 from warplens.record.options import Options
 from warplens.record.schedule.choosing import Tiers, in_full
 from warplens.record.schedule.history import History, Snapshot
-from warplens.record.schedule.settling import launches_to_wait
+from warplens.record.schedule.settling import launches_to_spare, launches_to_wait
 from warplens.record.schedule.targets import MEASURE_ALL_UP_TO, Passes, Saved, Target, Targets
 
 _LAUNCHES_BETWEEN_PLANS, _LAUNCHES_OF_A_SETTLED_PROGRAM = 8, 2000
@@ -34,9 +34,8 @@ class Plan:
         return vars(self) | {"targets": [target.order() for target in self.targets]}
 
 
-def _meanwhile(until_next: int, most: int = _MOST_LAUNCHES_MEANWHILE) -> int:
-    launches = min(3 * until_next // 4, most)
-    return launches if launches >= _LEAST_LAUNCHES_MEANWHILE else 0
+def _meanwhile(launches: int) -> int:
+    return min(launches, _MOST_LAUNCHES_MEANWHILE) if launches >= _LEAST_LAUNCHES_MEANWHILE else 0
 
 
 class Scheduler:
@@ -59,9 +58,7 @@ class Scheduler:
         seen = history.read_new()
         left = rotates_a_model and launches_to_wait(seen, since_growth)
         if left:
-            # Counting then begins up to a step late. Finding the step is slow, so it comes last.
-            meanwhile = (most := _meanwhile(left)) and _meanwhile(left, min(most, seen.period))
-            return Plan(left, left, launches_meanwhile=meanwhile)
+            return Plan(left, left, launches_meanwhile=_meanwhile(launches_to_spare(seen, left)))
         if unstarted := sorted(
             {history.families[n].device for n in set(seen.family.tolist())} - passes.keys()
         ):
@@ -85,7 +82,7 @@ class Scheduler:
         until_next = max(growth * history.now, _LAUNCHES_BETWEEN_PLANS)
         meanwhile = _meanwhile(until_next) if history.now > _LAUNCHES_OF_A_SETTLED_PROGRAM else 0
         if not tiered:
-            if seen.keeps_to_its_loop:
+            if seen.keeps_to_its_loop or (rotates_a_model and seen.period_if_found):
                 # A plan in the middle of a round would have to be waited for.
                 steps = max((np.count_nonzero(target.needs) for target in targets), default=0)
                 until_next = max(until_next, int(steps + _UNDISTURBED_STEPS) * seen.period)

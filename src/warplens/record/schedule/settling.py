@@ -15,6 +15,7 @@ from warplens.record.schedule.history import Loop, Snapshot
 _MODEL_FUNCTIONS, _MODEL_FUNCTIONS_OF_LATE, _LATE_LAUNCHES = 16, 8, 80
 _STEPS_BEFORE_COUNTING, _STEPS_OF_A_LONG_RUN, _RUNS_OF_A_BROKEN_LOOP = 7, 16, 5
 _LAUNCHES_PER_FUNCTION = 10
+_STEPS_TO_SPARE = 2
 _LONGEST_SET_UP, _LONGEST_WARM_UP = 3000, 20_000
 _MOST, _NEARLY_ALL = 0.75, 0.9
 _SHORTEST_WAIT, _LONGEST_WAIT_OF_A_SMALL_PROGRAM = 2, 32
@@ -27,10 +28,12 @@ def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
     history = seen.history
     if seen.keeps_to_its_loop or history.now - seen.phase_start > _LONGEST_WARM_UP:
         return 0
-    left = min(max(_for_tuning(seen), _for_set_up(seen, since_growth)), _soon(seen))
+    # Nothing ends the wait for set-up early, until it has lasted long.
+    set_up = min(_for_set_up(seen, since_growth), max(_soon(seen), _LONGEST_SET_UP - history.now))
+    left = max(min(_for_tuning(seen), _soon(seen)), set_up)
     # The program waits while its loop is looked for, which takes most of a plan's time.
-    if left == _soon(seen) or (seen.loop and all(map(_runs_backward, seen.loop.threads))):
-        return max(_soon(seen), _SHORTEST_WAIT)
+    if left >= _soon(seen) or (seen.loop and all(map(_runs_backward, seen.loop.threads))):
+        return max(left, _soon(seen), _SHORTEST_WAIT)
     late = np.unique(seen.family[-_LATE_LAUNCHES:])
     if len(history.families) >= _MODEL_FUNCTIONS or len(late) >= _MODEL_FUNCTIONS_OF_LATE:
         for_steps = _for_steps(seen, seen.loop) if seen.loop else _soon(seen)
@@ -40,6 +43,14 @@ def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
         quiet = 4 * seen.phase_start + 2 * _launches_of_a_model(seen) - history.now
         left = max(left, for_steps if _restarts(seen.loop) else min(for_steps, quiet))
     return max(left, _SHORTEST_WAIT) if left > 0 else 0
+
+
+def launches_to_spare(seen: Snapshot, wait: int) -> int:
+    """How much later than this wait counting may begin, even in a short program."""
+    history = seen.history
+    trains = any(map(_runs_backward, np.unique(history.launches["thread"]).tolist()))
+    # Until a second step, the only loop of a model that trains is through its layers.
+    return max(_STEPS_TO_SPARE * seen.period_if_found, history.now // 2 if trains else wait // 4)
 
 
 def _runs_backward(thread: int) -> bool:
