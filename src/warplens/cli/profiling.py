@@ -34,11 +34,17 @@ def profile_and_print(
     from warplens.record.supervise.launchers import find_member
 
     member = find_member(os.environ, command)
+    summaries: list[tuple[Profile, str]] = []
     with contextlib.closing(Progress(sys.stderr)) as progress:
+
+        def drafted(profile: "Profile") -> None:
+            if not (member or brief):
+                summaries[:] = [(profile, _summary(profile))]
 
         def saved(run: "Recording", profile: "Profile") -> None:
             progress.close()
-            print_outcome(run, profile, brief)
+            summary = next((text for draft, text in summaries if draft is profile), None)
+            print_outcome(run, profile, brief, summary)
 
         _, profile = record_share(
             command,
@@ -50,6 +56,7 @@ def profile_and_print(
             numbered=output is None and not force,
             saved=saved,
             reporters=_REPORTERS,
+            drafted=drafted,
         )
     return profile.exit_status or 0
 
@@ -65,9 +72,21 @@ def _for_member(progress: Progress, member: Member, text: str) -> None:
         progress(text)
 
 
-def print_outcome(run: "Recording", profile: "Profile", brief: bool) -> None:
-    from warplens.opening import open_profile
+def _summary(profile: "Profile") -> str:
     from warplens.report.text import terminal
+    from warplens.report.text.console import make_console
+
+    console = make_console(stderr=True)
+    with console.capture() as captured:
+        terminal.print_summary(console, profile)
+    return captured.get()
+
+
+def print_outcome(
+    run: "Recording", profile: "Profile", brief: bool, summary: str | None = None
+) -> None:
+    """`summary` is the profile's, if it has been laid out already."""
+    from warplens.opening import open_profile
     from warplens.report.text.console import make_console, safe
     from warplens.store.endings import elect
 
@@ -92,12 +111,12 @@ def print_outcome(run: "Recording", profile: "Profile", brief: bool) -> None:
         print(f"\n{report_brief(profile, [folder], profile.requested)}", file=sys.stderr)
         return
     console = make_console(stderr=True)
+    with console.capture() as ending:
+        where = f"{'' if failures else 'Saved. '}To read it again: {report}"
+        console.print(safe(where, "dim"), soft_wrap=True)
     # In one write, so that other ranks' output cannot cut into it.
-    with console:
-        console.print()
-        terminal.print_summary(console, profile)
-        ending = f"{'' if failures else 'Saved. '}To read it again: {report}"
-        console.print(safe(ending, "dim"), soft_wrap=True)
+    console.file.write(f"\n{summary or _summary(profile)}{ending.get()}")
+    console.file.flush()
 
 
 def default_folder(command: list[str]) -> Path:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from warplens.errors import WarplensError
 from warplens.model.profile import Profile, Warning
+from warplens.nvidia.installs import find_installs
 from warplens.nvidia.machine import query_driver
 from warplens.nvidia.preload import preload_host_library
 from warplens.record import pytorch
@@ -107,6 +108,8 @@ def prepare(options: Options, progress: Callable[[str], None]) -> Shared:
     """Refuses names that the GPU does not have, before anything starts."""
     planner = Planner(options.request)
     driver = ThreadPoolExecutor(1).submit(query_driver)
+    # The program would wait for this at its first CUDA call.
+    ThreadPoolExecutor(1).submit(lambda: [cupti.version for cupti in find_installs()[:1]])
     if options.request.names_nvidia_metrics:
         preload_host_library()
         check_names(options.request, driver.result())
@@ -139,11 +142,13 @@ def record_share(
     numbered: bool = False,
     saved: Callable[[Recording, Profile], None] = lambda *_: None,
     reporters: Sequence[str] = (),
+    drafted: Callable[[Profile], None] = lambda _: None,
 ) -> tuple[Recording, Profile]:
     """Profile a command as one member of a job. The profile has only this member's processes.
 
     `saved` is called when the profile is. With `options.enough`, the program may still run then.
     `reporters` are the modules that it needs, which load while the program runs.
+    `drafted` may be called earlier, with the profile that is likely to be the saved one.
     """
     program.check_runnable(command)
     shared = prepare(options, progress)
@@ -152,7 +157,7 @@ def record_share(
     # Through the saving too: a launcher signals every rank as soon as one has failed.
     with program.forwarding_signals() as children:
         with recording(command, output, overwrite, shared, member, numbered) as run:
-            shared.ended = run.draft
+            shared.ended, run.drafts.made = run.draft, drafted
             children.append(program.start(command, run.variables | extra))
             run.keep()
 

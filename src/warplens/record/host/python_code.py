@@ -11,8 +11,9 @@ _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 # The forms of an entry in a location table, from Python 3.11.
 _ONE_LINE, _NO_COLUMNS, _LONG, _NOWHERE = 10, 13, 14, 15
 
-Spans = Iterator[tuple[int, int | None]]
-"""The byte at which each run of instructions starts, and its line."""
+_Span = tuple[int, int | None]
+"""The byte at which a run of instructions starts, and its line."""
+Spans = Iterator[_Span]
 
 
 class Code:
@@ -25,12 +26,18 @@ class Code:
             blobs.append((entry[at - size : at], _ENCODINGS[width]))
         self.file, self.name = (data.decode(encoding, "replace") for data, encoding in blobs[:2])
         read = {9: _spans_of_3_9, 10: _spans_of_3_10}.get(minor, _spans)
-        self._lines = dict(read(blobs[2][0], self._first_line))
-        self._starts = list(self._lines)
+        self._unread = read(blobs[2][0], self._first_line)
+        self._spans: list[_Span] = [(-1, self._first_line)]
+
+    def _line_at(self, offset: int) -> int | None:
+        """A module's table is long, and a stack is mostly at its imports."""
+        spans = self._spans
+        while spans[-1][0] <= offset and (span := next(self._unread, None)):
+            spans.append(span)
+        return spans[bisect.bisect_right(spans, offset, key=lambda span: span[0]) - 1][1]
 
     def frame(self, offset: int, is_outermost: bool) -> Frame:
-        before = bisect.bisect_right(self._starts, offset)
-        line = self._lines[self._starts[before - 1]] if before else self._first_line
+        line = self._line_at(offset)
         # Any other "<string>" is code that a library generated, and not what followed `-c`.
         own = is_outermost if self.file == "<string>" else is_own(self.file)
         return Frame(self.name, self.file, line or None, own)
