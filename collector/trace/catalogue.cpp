@@ -12,6 +12,7 @@
 #include "cuda/libraries.h"
 #include "cuda/partitions.h"
 #include "hooks.h"
+#include "io/pauses.h"
 #include "io/spool.h"
 #include "io/supervisor.h"
 #include "trace/nvtx.h"
@@ -42,6 +43,7 @@ struct State {
 
 FunctionFacts ask_about(const std::string& name) {
   FunctionFacts facts;
+  Pause pause(PauseReason::kOther);
   hooks::guarded([&] {
     facts = supervisor::ask<FunctionFacts>(Json("function")
                                                .add("name", name)
@@ -91,10 +93,14 @@ Function* find_function(CUfunction handle, const char* symbol) {
   std::unique_lock lock(state.functions_mutex);
   if (auto found = state.functions.find(key); found != state.functions.end()) return &found->second;
   if (state.functions.size() >= kMostFunctions) return nullptr;
+  // cuDNN compiles a function for each size, and asking about one takes a millisecond.
+  auto first = state.first_by_name.find(key.second);
+  const Function* namesake = first == state.first_by_name.end() ? nullptr : first->second;
   lock.unlock();
 
   std::string name = demangle(symbol);
-  Function function{0, symbol, key.second, ParameterLayout(handle), ask_about(name)};
+  FunctionFacts facts = namesake ? namesake->facts : ask_about(name);
+  Function function{0, symbol, key.second, ParameterLayout(handle), facts};
   if (function.facts.from_framework) state.has_framework = true;
   if (function.facts.process_has_autotuner) state.has_autotuner = true;
   lock.lock();

@@ -4,7 +4,7 @@ import itertools
 import random
 
 import pytest
-from conftest import DURATIONS
+from conftest import DURATIONS, complete
 
 FLOPS_PER_NS = 8_593_080_320 / DURATIONS["fma_chain<double>"]
 
@@ -135,6 +135,12 @@ def test_the_layers_of_a_first_backward_pass_are_not_taken_for_steps(profile):
     opened = passes_opened(run)
     assert len(opened) == len(set(opened))
     assert sum(bool(function.bound) for function in run.profile.functions) > 30
+
+
+def test_a_loop_is_counted_after_a_single_backward_pass(profile):
+    inference = "    for _ in range(400):\n        for kernel in forward: kernel()\n"
+    run = profile(TRAINING.replace("step in range(30)", "step in range(1)") + inference)
+    assert all(complete(run.kernel(f"at::forward{i}")) for i in range(8))
 
 
 def test_an_inner_loop_that_was_taken_for_the_step_gives_way_to_the_real_one(profile):

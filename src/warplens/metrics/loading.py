@@ -214,11 +214,21 @@ def _user_document(path: Path) -> yaml.Node | None:
     return yaml.compose(stream, yaml.SafeLoader)
 
 
-def load_definitions() -> Definitions:
+def _built_in(pattern: str) -> _Loader:
     loader = _Loader()
-    for path in sorted(DATA.glob("*.yaml")):
+    for path in sorted(DATA.glob(pattern)):
         with path.open("rb") as file:
             loader.add(cast(yaml.Node, yaml.compose(file, yaml.CSafeLoader)))
+    return loader
+
+
+def sections_and_sets() -> Definitions:
+    """Perhaps without the metrics, whose loading would hold up the start of a profiled program."""
+    return definitions() if user_files() else _built_in("sections.yaml").found
+
+
+def load_definitions() -> Definitions:
+    loader = _built_in("*.yaml")
     try:
         for path in user_files():
             if document := _user_document(path):

@@ -5,8 +5,11 @@ Two threads that import different modules of one package can deadlock.
 
 import functools
 import importlib
+import os
 import threading
 from collections.abc import Iterable
+
+from warplens.metrics.loading import definitions
 
 _LOADING, _LOADING_ALL = threading.Lock(), threading.Lock()
 
@@ -21,10 +24,13 @@ def load_analysis() -> None:
 
         # They put some imports off until first use.
         pa.array([np.median(np.unique([0.0]))])
+        definitions()
 
 
 def load_meanwhile(reporters: Iterable[str]) -> None:
-    """The analysis first, since the program's first plan waits for it."""
+    """Once the program has started. The analysis first, since its first plan waits for that."""
+    # NumPy would start a thread on every core, which spin beside the program.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with _LOADING_ALL:
         load_analysis()
         for module in reporters:

@@ -124,6 +124,14 @@ def test_a_solver_that_takes_more_or_fewer_turns_is_inside_the_time_step():
     assert len(steps_in([name for step in steps for name in step])) == 50
 
 
+@pytest.mark.parametrize(
+    ("turns", "waits", "steps"), [(200, 40, 40), (200, 5, 1000), (2000, 20, 40_000)]
+)
+def test_a_cell_that_is_unrolled_between_many_waits_is_inside_the_step(turns, waits, steps):
+    sequence = ["fill", *["gemm", "gemm2", "gates"] * turns, "download"]
+    assert len(steps_in(SET_UP + sequence * waits)) == steps
+
+
 def test_one_kernel_that_repeats_is_a_step():
     assert steps_in(["fill"] + ["sweep"] * 100) == [["sweep"]] * 100
 

@@ -26,6 +26,8 @@ _LEAST_COVER = 0.15
 _AFTER_TUNING = 0.1
 # No model has more layers than this, so more turns than that make an epoch and not a step.
 _MOST_LAYERS, _MOST_MICRO_BATCHES = 128, 16
+# A few kernels may turn this often between waits, as a recurrent cell does, if the waits are many.
+_MOST_TURNS_OF_A_CELL, _LEAST_SEQUENCES = 1024, 16
 _FUNCTIONS_OF_A_MODEL = 8
 _LOOKED_AT = 1024
 # In a loop, this share of a turn's launches is also in another turn.
@@ -267,9 +269,18 @@ def _is_epoch(outer: _Loop, inner: _Loop, ids: NDArray[Any], exchanges: Collecti
     if filled > _NEARLY_ALL and np.bincount(turns).max() < _MOST * len(turns):
         return True
     functions = np.unique(ids[inner.one_step()])
-    most = _MOST_MICRO_BATCHES if np.isin(functions, list(exchanges)).any() else _MOST_LAYERS
-    whole = filled > (0.6 if len(functions) >= _FUNCTIONS_OF_A_MODEL else _NEARLY_ALL)
+    is_model = len(functions) >= _FUNCTIONS_OF_A_MODEL
+    waits_often = outer.turns >= _LEAST_SEQUENCES and _waits(outer, ids, exchanges)
+    if _waits(inner, ids, exchanges):
+        most = _MOST_MICRO_BATCHES
+    else:
+        most = _MOST_TURNS_OF_A_CELL if waits_often and not is_model else _MOST_LAYERS
+    whole = filled > (0.6 if is_model else _NEARLY_ALL)
     return bool(whole and np.median(turns) > max(most, 2 * outer.turns))
+
+
+def _waits(loop: _Loop, ids: NDArray[Any], exchanges: Collection[int]) -> bool:
+    return bool(np.isin(ids[loop.one_step()], list(exchanges)).any())
 
 
 def _extent(loop: _Loop, ids: NDArray[Any], exchanges: Collection[int]) -> tuple[int, int]:

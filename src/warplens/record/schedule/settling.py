@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from warplens.model.arrays import Mask
 from warplens.record.decode.spool import TIMED
 from warplens.record.schedule.history import Loop, Snapshot
 
 _MODEL_FUNCTIONS, _MODEL_FUNCTIONS_OF_LATE, _LATE_LAUNCHES = 16, 8, 80
 _STEPS_BEFORE_COUNTING, _STEPS_OF_A_LONG_RUN, _RUNS_OF_A_BROKEN_LOOP = 7, 16, 5
 _LAUNCHES_PER_FUNCTION = 10
-_STEPS_TO_SPARE = 2
+_STEPS_TO_SPARE, _STEPS_OF_ANY_LOOP = 2, 3
 _LONGEST_SET_UP, _LONGEST_WARM_UP = 3000, 20_000
 _MOST, _NEARLY_ALL = 0.75, 0.9
 _SHORTEST_WAIT, _LONGEST_WAIT_OF_A_SMALL_PROGRAM = 2, 32
@@ -30,7 +31,7 @@ def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
         return 0
     # Nothing ends the wait for set-up early, until it has lasted long.
     set_up = min(_for_set_up(seen, since_growth), max(_soon(seen), _LONGEST_SET_UP - history.now))
-    left = max(min(_for_tuning(seen), _soon(seen)), set_up)
+    left = max(min(_for_tuning(seen), _soon(seen)), set_up, _for_backward_passes(seen))
     # The program waits while its loop is looked for, which takes most of a plan's time.
     if left >= _soon(seen) or (seen.loop and all(map(_runs_backward, seen.loop.threads))):
         return max(left, _soon(seen), _SHORTEST_WAIT)
@@ -47,10 +48,23 @@ def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
 
 def launches_to_spare(seen: Snapshot, wait: int) -> int:
     """How much later than this wait counting may begin, even in a short program."""
-    history = seen.history
-    trains = any(map(_runs_backward, np.unique(history.launches["thread"]).tolist()))
     # Until a second step, the only loop of a model that trains is through its layers.
-    return max(_STEPS_TO_SPARE * seen.period_if_found, history.now // 2 if trains else wait // 4)
+    spare = seen.history.now // 2 if _are_backward(seen).any() else wait // 4
+    return max(_STEPS_TO_SPARE * seen.period_if_found, spare)
+
+
+def _are_backward(seen: Snapshot) -> Mask:
+    threads = seen.history.launches["thread"]
+    return np.isin(threads, [one for one in np.unique(threads).tolist() if _runs_backward(one)])
+
+
+def _for_backward_passes(seen: Snapshot) -> int:
+    """A step is longer than its backward pass, and a loop shows only after a few."""
+    if not (backward := _are_backward(seen)).any():
+        return 0
+    first = int(backward.argmax())
+    length = int(np.append(backward[first:], False).argmin())
+    return int(seen.history.positions[first]) + _STEPS_OF_ANY_LOOP * length - seen.history.now
 
 
 def _runs_backward(thread: int) -> bool:
