@@ -61,7 +61,7 @@ thread_local Current current;
 struct Seen {
   std::atomic<uint64_t> launches{0}, graph_launches{0}, work{0};
   std::atomic<int> errors{0};
-  std::atomic<bool> any_work{false}, torch_profiler{false}, managed_memory{false};
+  std::atomic<bool> any_call{false}, any_work{false}, torch_profiler{false}, managed_memory{false};
 };
 Seen& seen() { return per_recording<Seen>(); }
 
@@ -76,6 +76,12 @@ CUstream stream_of(Hook hook, const void* parameters) {
 
 bool is_capturing(Hook hook, const void* parameters) {
   return contexts::is_capturing(stream_of(hook, parameters));
+}
+
+void notice_call() {
+  director::head_start::note_call();
+  if (!seen().any_call && spool::recording() && !seen().any_call.exchange(true))
+    guarded(lifetime::load_counter_libraries_meanwhile);
 }
 
 void notice_work() {
@@ -313,7 +319,7 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
                           const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::active()) {
     auto& call = *static_cast<const CUpti_CallbackData*>(data);
-    director::head_start::note_call();
+    if (settings().counting) notice_call();
     if (call.callbackSite == CUPTI_API_ENTER) host::enter(id, call.correlationId, call.symbolName);
     if (hooks[id].call != Call::kIgnored) on_driver_call(hooks[id], call);
     if (call.callbackSite == CUPTI_API_EXIT) host::leave(call.correlationId);

@@ -42,12 +42,10 @@ Seconds follow_window() {
 // A program that crashes leaves all but its last moments.
 void flush_regularly() {
   uint32_t recording = recording_number();
-  // Other programs tend to launch at once, and to load little.
-  bool waits_for_quiet = host::hears_from_python() && !settings().attached;
+  bool takes_head_start = settings().counting && host::hears_from_python() && !settings().attached;
   for (Seconds pause{0};; std::this_thread::sleep_for(pause)) {
     std::lock_guard lock(forever<FlushLock>());
     if (finishing || recording != recording_number()) return;
-    if (!pause.count() && settings().counting && !waits_for_quiet) load_counter_libraries();
     bool working = hooks::guarded([&] {
       if (!spool::recording()) return trace::set_wanted(false);
       if (pause.count()) trace::flush();
@@ -58,7 +56,7 @@ void flush_regularly() {
       pause = std::min(pause, follow_window());
     });
     if (!working || !spool::recording()) return;
-    if (settings().counting && waits_for_quiet) hooks::guarded(director::head_start::take_if_quiet);
+    if (takes_head_start) hooks::guarded(director::head_start::take_if_quiet);
   }
 }
 
@@ -154,6 +152,13 @@ bool attach(const char* socket_path, const char* spool_path) {
   if (in_use.exchange(true)) return false;
   if (!hooks::guarded([&] { start(socket_path, spool_path, true); })) spool::stop();
   return true;
+}
+
+void load_counter_libraries_meanwhile() {
+  start_thread([] {
+    std::lock_guard lock(forever<FlushLock>());
+    if (!finishing) load_counter_libraries();
+  });
 }
 
 void foresee_end() {

@@ -5,6 +5,9 @@ namespace warplens::lifetime {
 
 // False if the collector is in use. Otherwise `detach` must follow, even if the start failed.
 bool attach(const char* socket_path, const char* spool_path);
+// At the first driver call, which as a rule makes a context and takes about as long. Any earlier,
+// it would hold up a framework that is still loading its own libraries.
+void load_counter_libraries_meanwhile();
 // Python takes half a second to shut down, in which the supervisor can make the profile. It makes
 // another if more work follows.
 void foresee_end();

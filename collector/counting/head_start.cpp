@@ -1,5 +1,7 @@
 #include "counting/head_start.h"
 
+#include <malloc.h>
+
 #include <atomic>
 
 #include "counting/direction.h"
@@ -43,6 +45,8 @@ void change_session(State& state, CUcontext context, bool wanted) {
   with_counters(state, device, [&](Counters& counters) {
     wanted ? counters.begin_ahead(context) : counters.end_session();
   });
+  // What CUPTI has freed on this thread, the program's threads would never use again.
+  malloc_trim(0);
 }
 
 // Returns false once there is nothing more to do.
@@ -81,8 +85,6 @@ void take_if_quiet() {
   HeadStart& own = per_recording<HeadStart>();
   std::lock_guard lock(own.mutex);
   if (own.is_over || own.called_at.exchange(0) || !contexts::only()) return;
-  load_counter_libraries();
-  if (own.called_at) return;
   own.is_over = true;  // in case the supervisor is gone
   own.is_over = !follow_supervisor(own, per_recording<State>());
 }

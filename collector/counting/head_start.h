@@ -1,6 +1,5 @@
-// Getting the counters ready while a Python program imports, compiles or reads its data.
-// Loading NVIDIA's libraries holds up the program's own loading for 0.2 s, and beginning a session
-// holds up its launches for as long. Neither costs anything while it makes no such calls.
+// Beginning a session of counters while a Python program imports, compiles or reads its data.
+// That holds up every launch for 0.2 s, even from another thread, so it is free only then.
 #pragma once
 
 namespace warplens::director::head_start {
