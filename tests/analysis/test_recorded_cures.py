@@ -41,6 +41,15 @@ def test_a_wait_in_no_cuda_call_is_not_taken_for_the_hosts_own_work():
     assert first.id == "fusible-kernels" and first.speedup > 2.5 and "host is" not in first.message
 
 
+def test_values_that_a_librarys_thread_fetches_are_charged_to_the_line_that_asks():
+    """The step also ends with a wait on another line, before a launch of the same function."""
+    profile = warplens.open(recorded("syncing-jax"))
+    (first, *_), (advice,) = profile.steps.idle, profile.advice
+    assert (first.cause, first.location.rpartition("/")[2]) == ("host-sync", "jax_loop.py:46")
+    assert first.ns > 0.9 * profile.steps.idle_ns
+    assert (advice.cause, advice.location) == (first.cause, first.location)
+
+
 def test_an_autotuners_trials_do_not_cost_a_function_its_verdict():
     functions = warplens.open(recorded("tuned-jax")).functions
     (tuned,) = (function for function in functions if function.name.endswith("dot_general_8"))

@@ -57,22 +57,30 @@ class _Inquiry:
         returned = take(calls.end, host.call_of(launches.correlation), ABSENT)
         copy_returned = np.minimum(take(calls.end, copy_call, ABSENT), copies.start)
         self.called = awaited(np.maximum(launches.call, returned), copy_returned, ABSENT)
-        self.function = awaited(launches.function, -2 - copies.upload, -1)
+        functions = np.append(launches.function, -2 - copies.upload).astype(np.int64)
+        self.function = take(functions, waits.after, -1)
         self.lines = [*host.stacks.lines, *lines.lines]
         launch_line = take(lines.line, launches.row, -1)
         launch_line = np.where(launch_line < 0, -1, launch_line + len(host.stacks.lines))
         # A graph is waited for where it is replayed, and not where it was captured.
         replay_line = take(host.line_of_call, host.call_of(launches.correlation), -1)
+        copy_line = take(host.line_of_call, copy_call, -1)
         self.line = awaited(
             np.where(launches.in_graph & (replay_line >= 0), replay_line, launch_line),
-            take(host.line_of_call, copy_call, -1),
+            copy_line,
             -1,
         )
+        download_line = np.append(
+            np.full(len(launch_line), -1), np.where(copies.download, copy_line, -1)
+        )
+        before, after = (take(download_line, edge, -1) for edge in (waits.before, waits.after))
+        self.download_line = np.where(before >= 0, before, after)
         threads = np.union1d(launches.thread[launches.leads], self.thread)
         self.feeding = np.isin(calls.thread, threads) | (threads == ABSENT).all()
         self.sync, self.synced = self._syncs(copy_call)
         self.load = self._loads()
-        self.waited_in = seen_waiting(host, waits, self.function)
+        between = (self.function << 32) + take(functions, waits.before, -1)
+        self.waited_in = seen_waiting(host, waits, between)
         self.synced |= (self.waited_in >= 0) & ~(
             (self.called != ABSENT) & (self.called < waits.start)
         )
@@ -109,7 +117,9 @@ class _Inquiry:
         feeds = feeds[waits.before[feeds + 1] == waits.after[feeds]]
         sync[feeds] = sync[feeds + 1]
         queued = (self.called != ABSENT) & (self.called < waits.start)
-        return sync, (sync >= 0) | (after_download & ~queued)
+        synced = (sync >= 0) | (after_download & ~queued)
+        synced[feeds] |= synced[feeds + 1]
+        return sync, synced
 
     def gaps(self, exact: bool) -> Gaps:
         waits, host, calls = self.waits, self.host, self.host.calls
@@ -216,12 +226,21 @@ class _Inquiry:
             self.line,
             np.where(self.synced, take(calls.name, self.sync, -2), -1),
             np.where(self.sync < 0, self.waited_in, take(calls.stack, self.sync, -1)),
+            self.download_line,
             self.load,
         )
         return self._each(self._judge, stack, *(fact[gap] for fact in facts))
 
     def _judge(
-        self, stack: int, size: int, queued: bool, line: int, sync: int, sync_stack: int, load: int
+        self,
+        stack: int,
+        size: int,
+        queued: bool,
+        line: int,
+        sync: int,
+        sync_stack: int,
+        download_line: int,
+        load: int,
     ) -> Blame:
         """`size` is 0 up to _BRIEF_NS, and 1 up to _DISPATCH_NS. `sync` and `load` name calls."""
         activity, frame, caller = self.host.stacks.read(stack)
@@ -244,7 +263,8 @@ class _Inquiry:
                 return self._in_call("host-sync", sync, sync_stack, -1)
             if sync == -2:
                 frame = self.host.stacks.read(sync_stack).frame
-                return Blame("host-sync", self._location(sync_stack), frame or "a copy to the host")
+                location = self._location(sync_stack, download_line)
+                return Blame("host-sync", location, frame or "a copy to the host")
             return Blame("launching", self._location(-1, line), frame)
         if stack >= 0:
             return Blame("host-code", location, frame)

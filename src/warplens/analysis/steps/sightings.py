@@ -59,10 +59,10 @@ def seen_in(
     return (start, end), stack
 
 
-def seen_waiting(host: Host, waits: Waits, function: Integers) -> Indices:
+def seen_waiting(host: Host, waits: Waits, between: Integers) -> Indices:
     """For each gap, the stack in which the user's thread waited for the GPU with no call, or -1.
 
-    A wait is seen in only some steps, which speak for the gaps that the same function ends.
+    A wait is seen in only some steps, which speak for the gaps `between` the same two functions.
     """
     seen, found = host.sightings, np.full(len(waits.start), -1)
     distinct, place = np.unique(seen.stack, return_inverse=True)
@@ -77,8 +77,8 @@ def seen_waiting(host: Host, waits: Waits, function: Integers) -> Indices:
     rows, gap = rows[ahead < len(long)], long[ahead[ahead < len(long)]]
     # It went to sleep while the GPU was busy, or for as short a time as it takes to wake.
     telling = waiting[rows] | (seen.start[rows] < waits.start[gap])
-    rows, gap, alike = rows[telling], gap[telling], dict(groups(function[long]))
-    for key, like in groups(function[gap]):
+    rows, gap, alike = rows[telling], gap[telling], dict(groups(between[long]))
+    for key, like in groups(between[gap]):
         stacks = seen.stack[rows[like]][waiting[rows[like]]]
         if 2 * len(stacks) > len(like):
             found[long[alike[key]]] = np.bincount(stacks).argmax()
