@@ -19,7 +19,7 @@ test-with-%: native
 	$(CONFIGURE) -B build/$* -DWARPLENS_SANITIZER=$*
 	$(BIN)/cmake --build build/$* --target warplens_collector
 	SANITIZER=$* $(BIN)/pytest -n auto -rfEs tests/collector/test_no_harm.py \
-	  tests/collector/test_graphs.py tests/collector/test_replay.py tests/collector/test_head_start.py
+	  tests/collector/test_graphs.py tests/collector/test_replay.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -54,7 +54,10 @@ def describe(folder: Path, plain: dict[str, float], own: dict[str, float]) -> No
     judged, with_dram = coverage(profile)
     print(f"{folder.stem}: a verdict for {judged:.1%}, dram_pct for {with_dram:.1%}")
     if steps := profile.steps:
-        idle = "".join(f", most of it {idle.cause}" for idle in steps.idle[:1])
+        causes: Counter[str] = Counter()
+        for part in steps.idle:
+            causes[part.cause] += part.ns
+        idle = "".join(f", most of it {cause}" for cause, _ in causes.most_common(1))
         print(
             f"  step {steps.step_ns / 1e6:.2f} ms (plain: {plain.get('step')}), "
             f"{steps.idle_ns / steps.step_ns:.0%} idle{idle}"

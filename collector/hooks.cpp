@@ -7,7 +7,6 @@
 
 #include "base/settings.h"
 #include "counting/director.h"
-#include "counting/head_start.h"
 #include "counting/instructions.h"
 #include "cuda/contexts.h"
 #include "cuda/driver_calls.h"
@@ -79,7 +78,6 @@ bool is_capturing(Hook hook, const void* parameters) {
 }
 
 void notice_call() {
-  director::head_start::note_call();
   if (!seen().any_call && spool::recording() && !seen().any_call.exchange(true))
     guarded(lifetime::load_counter_libraries_meanwhile);
 }
@@ -380,7 +378,6 @@ void remove() {
 
 uint64_t launches() { return seen().launches; }
 uint64_t graph_launches() { return seen().graph_launches; }
-uint64_t work() { return seen().work; }
 
 void report(const std::exception& error) try {
   if (seen().errors++ >= kMostReportedErrors) return;

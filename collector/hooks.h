@@ -12,8 +12,6 @@ void remove();
 // Launches that must have left a record. A run that only traces stops tallying them.
 uint64_t launches();
 uint64_t graph_launches();
-// Launches, copies and fills, while counting.
-uint64_t work();
 
 void report(const std::exception& error);
 

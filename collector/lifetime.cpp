@@ -9,7 +9,6 @@
 #include "abrupt_exit.h"
 #include "base/settings.h"
 #include "counting/director.h"
-#include "counting/head_start.h"
 #include "cuda/api.h"
 #include "cuda/contexts.h"
 #include "cuda/libraries.h"
@@ -42,7 +41,6 @@ Seconds follow_window() {
 // A program that crashes leaves all but its last moments.
 void flush_regularly() {
   uint32_t recording = recording_number();
-  bool takes_head_start = settings().counting && host::hears_from_python() && !settings().attached;
   for (Seconds pause{0};; std::this_thread::sleep_for(pause)) {
     std::lock_guard lock(forever<FlushLock>());
     if (finishing || recording != recording_number()) return;
@@ -56,7 +54,6 @@ void flush_regularly() {
       pause = std::min(pause, follow_window());
     });
     if (!working || !spool::recording()) return;
-    if (takes_head_start) hooks::guarded(director::head_start::take_if_quiet);
   }
 }
 
@@ -165,7 +162,6 @@ void foresee_end() {
   if (!spool::recording() || settings().attached || finishing) return;
   OwnCalls own;
   hooks::guarded([] {
-    director::head_start::cancel();
     if (settings().counting && director::has_results_pending()) return;
     if (contexts::drain(kWaitInPython) != contexts::Drain::kIdle) return;
     trace::flush();

@@ -16,8 +16,6 @@
 namespace warplens {
 namespace {
 
-constexpr Seconds kKeptAfterALaunch{1}, kKeptAhead{10};
-
 uint32_t next_image_id;
 
 struct ResumeTracing {
@@ -108,25 +106,11 @@ int Counters::open_pass(CUcontext context) const {
   return context == context_ && ranges_ < capacity_ ? pass_ : kNoPass;
 }
 
-void Counters::begin_ahead(CUcontext context) {
-  if (settings().range_profiler) return;
-  try {
-    route_ = pass_route(passes_, chain_, most_ranges_);
-    route_->begin_ahead(context);
-  } catch (const Failure&) {
-    return route_.reset();
-  }
-  context_ = context;
-  is_ahead_ = true;
-  kept_until_ = Clock::now() + kKeptAhead;
-}
-
 void Counters::begin_counter_pass(CUcontext context, int pass, size_t later_ranges) {
-  if (std::exchange(has_tried_route_, true))
-    return route_->begin_pass(context, pass, capacity_, later_ranges);
+  if (route_) return route_->begin_pass(context, pass, capacity_, later_ranges);
   try {
     if (settings().range_profiler) throw Failure("WARPLENS_RANGE_PROFILER", "set");
-    if (!route_) route_ = pass_route(passes_, chain_, most_ranges_);
+    route_ = pass_route(passes_, chain_, most_ranges_);
     route_->begin_pass(context, pass, capacity_, later_ranges);
   } catch (const Failure& first) {
     // No route gets past these.
@@ -164,7 +148,6 @@ void Counters::begin_pass(CUcontext context, int pass, size_t ranges, size_t lat
   Pause pause(PauseReason::kPass);
   end_pass();
   ranges_ = 0;
-  is_ahead_ = false;
   if (kind == Kind::kStalls || kind == Kind::kInstructions) {
     end_session();
     reader_ = kind == Kind::kStalls
@@ -206,7 +189,7 @@ void Counters::begin_launch(const Shape& shape) {
 void Counters::end_launch(uint32_t correlation, bool launched, uint32_t flags) {
   ResumeTracing resume;
   reader_ ? reader_->after_launch(correlation) : route_->after_launch();
-  kept_until_ = Clock::now() + kKeptAfterALaunch;
+  last_used_ = Clock::now();
   bool is_alone = !reader_ && route_->has_an_image_per_launch();
   if (launched) {
     spool::append(spool::kCounts,
@@ -232,7 +215,6 @@ void Counters::end_session() {
   if (!context_) return;
   end_pass();
   context_ = nullptr;
-  is_ahead_ = false;
   if (route_) route_->end_session();
 }
 

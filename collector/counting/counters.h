@@ -36,14 +36,9 @@ class Counters {
   // The pass that can take another launch in this context, or kNoPass.
   int open_pass(CUcontext context) const;
   bool has_open_pass() const { return pass_ != kNoPass; }
-  bool last_pass_is_empty() const { return context_ && !is_ahead_ && !ranges_; }
-  // Whether its session has had no pass yet.
-  bool is_ahead() const { return is_ahead_; }
-  // Whether its session has gone unused for so long that others should have the hardware.
-  bool is_idle() const { return Clock::now() > kept_until_; }
+  bool last_pass_is_empty() const { return context_ && !ranges_; }
+  bool idle_for(Seconds time) const { return Clock::now() - last_used_ > time; }
 
-  // Begins the first session before it is needed. A failure is left for the first pass to meet.
-  void begin_ahead(CUcontext context);
   // CUPTI clears about 1.5 MB through the L2 cache for each range that the session has room for.
   // A new session, which takes 0.2 s, gets room for `later_ranges` too.
   void begin_pass(CUcontext context, int pass, size_t ranges, size_t later_ranges = 0);
@@ -74,8 +69,7 @@ class Counters {
   CUcontext context_ = nullptr;
   int pass_ = kNoPass;
   uint32_t image_id_ = 0, ranges_ = 0, capacity_ = 0;
-  bool is_ahead_ = false, has_tried_route_ = false;
-  std::chrono::time_point<Clock, Seconds> kept_until_;
+  Clock::time_point last_used_;
 };
 
 }  // namespace warplens

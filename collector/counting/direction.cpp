@@ -20,14 +20,13 @@ void fail(Device& device, int index, const std::exception& error) {
   }
 }
 
-static contexts::Drain seize(State& state, std::optional<Seconds> own_limit) {
+static contexts::Drain seize(State& state) {
   using contexts::Drain;
   if (contexts::any_capture()) return Drain::kStillBusy;
   Seconds limit;
   {
     std::lock_guard lock(state.mutex);
     limit = state.waiter_running ? std::min(kShortestWait, state.drain_limit) : state.drain_limit;
-    limit = own_limit.value_or(limit);
   }
   bool closed = state.gate.close(limit);
   Drain result = closed ? contexts::drain(limit) : Drain::kTimedOut;
@@ -41,17 +40,15 @@ static contexts::Drain seize(State& state, std::optional<Seconds> own_limit) {
     state.replay.abandon();
     state.replay.leak_abandoned();
   }
-  if (result == Drain::kTimedOut && !state.waiter_running && !own_limit)
+  if (result == Drain::kTimedOut && !state.waiter_running)
     state.drain_limit = std::max(limit / 4, kShortestWait);
   if (closed) state.gate.open();
   return result;
 }
 
-Turn::Turn(State& state) : Turn(state, seize(state, std::nullopt)) {
+Turn::Turn(State& state) : Turn(state, seize(state)) {
   if (*this) state.replay.free_abandoned();
 }
-
-Turn::Turn(State& state, Seconds limit) : Turn(state, seize(state, limit)) {}
 
 Turn::~Turn() {
   if (!*this || kept_) return;

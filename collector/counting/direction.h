@@ -95,8 +95,6 @@ class Turn {
   // Each time-out shortens later waits, which bounds the total that a program with an endless
   // kernel can lose.
   explicit Turn(State& state);
-  // For work that can do without its turn. A time-out leaves later waits as they are.
-  Turn(State& state, Seconds limit);
   ~Turn();
   Turn(const Turn&) = delete;
 

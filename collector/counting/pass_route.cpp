@@ -38,7 +38,6 @@ class PassRoute : public Route {
   }
 
   bool has_an_image_per_launch() const override { return false; }
-  void begin_ahead(CUcontext context) override;
   void begin_pass(CUcontext context, int pass, size_t ranges, size_t later_ranges) override;
   void before_launch() override;
   void after_launch() override;
@@ -46,7 +45,6 @@ class PassRoute : public Route {
   void end_session() override;
 
  private:
-  size_t room_for(size_t ranges) const;
   void begin_session(CUcontext context, size_t ranges);
   void initialise_image(const CounterPass& pass, size_t ranges);
   void configure(int pass);
@@ -57,7 +55,7 @@ class PassRoute : public Route {
   size_t most_ranges_, session_ranges_ = 0;
   int first_counted_ = 0, next_in_chain_ = kNoPass;
   CUcontext context_ = nullptr;  // of the session
-  bool configured_ = false, session_patched_ = false, is_ahead_ = false;
+  bool configured_ = false, session_patched_ = false;
   std::unique_ptr<uint8_t, void (*)(void*)> image_{nullptr, std::free};
   std::vector<uint8_t> scratch_;
   size_t image_size_ = 0, scratch_size_ = 0;
@@ -90,16 +88,11 @@ void PassRoute::initialise_image(const CounterPass& pass, size_t ranges) {
   CALL(cuptiProfilerCounterDataImageInitializeScratchBuffer, &scratch);
 }
 
-// Rounded up, because needing one more costs a new session.
-size_t PassRoute::room_for(size_t ranges) const {
-  size_t room = 1;
-  while (room < ranges) room *= 2;
-  return std::min(room, most_ranges_);
-}
-
 void PassRoute::begin_session(CUcontext context, size_t ranges) {
   Pause pause(PauseReason::kSession);
-  session_ranges_ = room_for(ranges);
+  // Rounded up, because needing one more costs a new session.
+  for (session_ranges_ = 1; session_ranges_ < ranges;) session_ranges_ *= 2;
+  session_ranges_ = std::min(session_ranges_, most_ranges_);
   auto bytes = [&](const CounterPass& pass) {
     return pass.prefix.empty() ? 0 : image_size(pass.prefix, most_ranges_);
   };
@@ -147,22 +140,13 @@ void PassRoute::unconfigure() {
   CALL(cuptiProfilerUnsetConfig, &unset);
 }
 
-void PassRoute::begin_ahead(CUcontext context) {
-  begin_session(context, most_ranges_);
-  is_ahead_ = true;
-}
-
 void PassRoute::begin_pass(CUcontext context, int pass, size_t ranges, size_t later_ranges) {
   // A hardware pass after a SASS pass makes EndSession crash in the driver, whatever comes between
   // them (H200, driver 580, CUPTI 12.9 and 13.0). The other order is safe.
   bool patches = passes_[pass].kind == PassKind::kPatching;
-  size_t most = std::max(ranges, later_ranges);
-  // Spare room would disturb the L2 cache at every pass.
-  bool fits = std::exchange(is_ahead_, false) ? room_for(most) == session_ranges_
-                                              : ranges <= session_ranges_;
-  if (context != context_ || (session_patched_ && !patches) || !fits) {
+  if (context != context_ || (session_patched_ && !patches) || ranges > session_ranges_) {
     end_session();
-    begin_session(context, most);
+    begin_session(context, std::max(ranges, later_ranges));
   }
   session_patched_ = patches;
   initialise_image(passes_[pass], ranges);

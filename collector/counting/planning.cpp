@@ -16,6 +16,7 @@ constexpr uint32_t kLaunchesOfAShape = 3, kLaunchesOfAFunction = 8;
 constexpr uint32_t kLaunchesIfSaved = 32;
 constexpr Seconds kPlanningAllowance{0.5};
 constexpr double kPlanningShare = 0.02;
+constexpr Seconds kIdleSession{1};
 constexpr int64_t kLaunchesBetweenLooks = 16;
 
 std::vector<uint64_t> started_devices(const State& state) {
@@ -144,7 +145,7 @@ void plan(State& state) {
       if (!state.rotation.awaited(counters.open_pass(counters.context()), state.launches))
         counters.end_pass();
       if (state.rotation.finished(state.launches) && !state.rotation.awaits_bursts() &&
-          counters.is_idle())
+          counters.idle_for(kIdleSession))
         counters.end_session();
     });
   }

@@ -23,8 +23,6 @@ class Route {
   virtual ~Route() = default;
   // If so, `take_image` follows every launch, and otherwise the last of a pass.
   virtual bool has_an_image_per_launch() const = 0;
-  // Does what it can of the first `begin_pass`, for as many ranges as there may be.
-  virtual void begin_ahead(CUcontext) {}
   virtual void begin_pass(CUcontext context, int pass, size_t ranges, size_t later_ranges) = 0;
   virtual void before_launch() = 0;
   virtual void after_launch() = 0;

@@ -89,12 +89,6 @@ void remove(CUcontext context) {
   state.live.erase(context);
 }
 
-CUcontext only() {
-  State& state = forever<State>();
-  std::lock_guard lock(state.mutex);
-  return state.live.size() == 1 ? *state.live.begin() : nullptr;
-}
-
 void count_captures(int change) {
   // One that began before an attached recording may be seen only as it ends.
   for (int count = captures; !captures.compare_exchange_weak(count, std::max(count + change, 0));) {

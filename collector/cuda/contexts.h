@@ -9,8 +9,6 @@ namespace warplens::contexts {
 void forget_all();
 void add(CUcontext context);
 void remove(CUcontext context);
-// Null unless there is exactly one.
-CUcontext only();
 
 // Open stream captures. Waiting for a context during one would invalidate it.
 void count_captures(int change);

@@ -182,8 +182,6 @@ void stop() {
   if (active.exchange(false)) watcher::stop();
 }
 
-bool hears_from_python() { return active && python::present(); }
-
 bool follows(uint32_t callback, std::string_view name) {
   std::string stem(name.substr(0, name.find('_')));
   CallKind kind = kind_of(stem);

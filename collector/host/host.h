@@ -9,8 +9,6 @@ namespace warplens::host {
 // Before any call is followed. Without it, everything here does nothing.
 void start();
 void stop();
-// Whether this is Python, and will say when it begins to shut down.
-bool hears_from_python();
 
 // Whether `enter` and `leave` should hear of the driver call that has this callback and name.
 bool follows(uint32_t callback, std::string_view name);

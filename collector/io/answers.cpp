@@ -30,7 +30,6 @@ void from_json(const nlohmann::json&, Acknowledgement&) {}
 READ_FIELDS(FunctionFacts, selected, collective, from_framework, from_autotuner,
             process_has_autotuner)
 READ_FIELDS(ChipNeeds, availability_file)
-READ_FIELDS(SessionWish, is_wanted)
 READ_FIELDS(PassFiles, kind, sees_cache, config_file, prefix_file, metrics)
 READ_FIELDS(PassList, passes, chain_file, instruction_metrics)
 READ_FIELDS(Condition, feature, values)
@@ -51,7 +50,6 @@ Answer parse_answer(const std::string& line) {
 template Acknowledgement parse_answer(const std::string&);
 template FunctionFacts parse_answer(const std::string&);
 template ChipNeeds parse_answer(const std::string&);
-template SessionWish parse_answer(const std::string&);
 template PassList parse_answer(const std::string&);
 template Plan parse_answer(const std::string&);
 template Settings parse_answer(const std::string&);

@@ -23,11 +23,6 @@ struct ChipNeeds {
   std::string availability_file;
 };
 
-// Whether to hold a session of counters that no launch needs yet.
-struct SessionWish {
-  bool is_wanted;
-};
-
 enum class PassKind { kHardware, kPatching, kStalls, kInstructions };
 
 struct PassFiles {

@@ -8,7 +8,6 @@ namespace warplens {
 namespace {
 
 thread_local PauseRecord current;  // `start` is 0 outside of a pause
-thread_local bool is_unrecorded;
 
 struct Total {
   std::atomic<uint64_t> nanoseconds{0};
@@ -17,19 +16,12 @@ struct Total {
 void close_at(uint64_t time) {
   if (!current.start) return;
   current.end = time;
-  if (!is_unrecorded) record_pause(current);
+  spool::append(spool::kPauses, current);
+  per_recording<Total>().nanoseconds += time - current.start;
   current.start = 0;
 }
 
 }  // namespace
-
-void record_pause(const PauseRecord& pause) {
-  spool::append(spool::kPauses, pause);
-  per_recording<Total>().nanoseconds += pause.end - pause.start;
-}
-
-Unrecorded::Unrecorded() { is_unrecorded = true; }
-Unrecorded::~Unrecorded() { is_unrecorded = false; }
 
 void begin_pause(PauseReason reason) {
   uint64_t now = timestamp();

@@ -12,17 +12,6 @@ void end_pause();
 // Of the pauses that have ended, on all threads.
 Seconds time_paused();
 
-// For a wait of another thread's.
-void record_pause(const PauseRecord& pause);
-
-// While one lives, this thread's pauses are left out, since they need not hold up the program.
-class Unrecorded {
- public:
-  Unrecorded();
-  ~Unrecorded();
-  Unrecorded(const Unrecorded&) = delete;
-};
-
 // A pause for one scope. One that it interrupts goes on afterwards, so records never overlap.
 class Pause {
  public:

@@ -43,7 +43,6 @@ struct State {
   size_t size = 0, used = 0, records = 0, dropped = 0;
   bool profiler_ready = false, zeroed = false, cache_disturbed = false, had_session = false;
   std::map<int, Session> sessions;
-  int sessions_begun = 0;
   std::map<uint8_t*, Layout> layouts;
 };
 
@@ -414,19 +413,7 @@ CUptiResult cuptiProfilerBeginSession(CUpti_Profiler_BeginSession_Params* p) {
   session = {}, state.had_session = true;
   session.context = p->ctx, session.image = p->pCounterDataImage,
   session.capacity = p->counterDataImageSize, session.most_ranges = p->maxRangesPerPass;
-  ++state.sessions_begun;
   return CUPTI_SUCCESS;
-}
-
-// The ranges that the first device's session has room for, or 0 if it has none.
-int fakeSessionRoom() {
-  std::lock_guard lock(fake::mutex());
-  return state.sessions[0].most_ranges;
-}
-
-int fakeSessionsBegun() {
-  std::lock_guard lock(fake::mutex());
-  return state.sessions_begun;
 }
 
 CUptiResult cuptiProfilerEndSession(CUpti_Profiler_EndSession_Params* p) {

@@ -56,15 +56,6 @@ class Planner:
                 )
             return self._plans[key]
 
-    def is_ready(self) -> bool:
-        """Whether a device's counters could start without waiting for its passes."""
-        with self._lock:
-            return all(
-                plan.done()
-                and not (plan.cancelled() or plan.exception() or plan.result().needs_availability)
-                for plan in self._plans.values()
-            )
-
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)
 

@@ -21,7 +21,6 @@ from warplens.record import diagnosis
 from warplens.record.late_imports import load_analysis, wait_for_loading
 from warplens.record.options import Options, ReplayMode
 from warplens.record.outcome import Outcome
-from warplens.record.schedule.head_start import is_worth_a_head_start
 from warplens.record.schedule.planning import ChipPlan, Planner, likely_chips
 from warplens.record.supervise import origins
 from warplens.record.supervise.settings import settings
@@ -91,8 +90,6 @@ class Conversation:
                 return {}
             case "stuck":
                 self._shared.progress(stuck(message, self.outcome.cupti))
-            case "quiet":
-                return {"is_wanted": self._wants_session(message["work"])}
             case "plan":
                 return self._plan(message)
             case "image":
@@ -192,14 +189,6 @@ class Conversation:
     def _plan_ahead(self, cupti: Cupti, driver: Driver | None) -> None:
         for chip in likely_chips(driver):
             self._shared.planner.start(cupti, chip)
-
-    def _wants_session(self, work: int) -> bool:
-        """Only one process at a time can have a GPU's counters, so it must be the only one."""
-        return (
-            is_worth_a_head_start(self._options, work)
-            and self._shared.planner.is_ready()
-            and sum(1 for _ in self._folder.parent.iterdir()) == 1
-        )
 
     def _function(self, signature: str, callers: str, loaded: str) -> Answer:
         from_framework = origins.is_from_framework(signature, callers)
