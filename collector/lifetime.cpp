@@ -30,6 +30,10 @@ constexpr Seconds kWaitInPython{0.05};
 std::atomic<bool> in_use, has_cupti, finishing;
 // Held while flushing, so that the process does not tear CUPTI down under the flushing thread.
 struct FlushLock : std::mutex {};
+// Held while NVIDIA's libraries load, so that exit handlers do not run beside their constructors.
+struct LoadingLock : std::timed_mutex {};
+// A library that exits as it loads keeps them from ever loading.
+constexpr std::chrono::seconds kWaitForLoading{2};
 
 // Returns how long it is until the window opens or closes.
 Seconds follow_window() {
@@ -153,7 +157,7 @@ bool attach(const char* socket_path, const char* spool_path) {
 
 void load_counter_libraries_meanwhile() {
   start_thread([] {
-    std::lock_guard lock(forever<FlushLock>());
+    std::lock_guard lock(forever<LoadingLock>());
     if (!finishing) load_counter_libraries();
   });
 }
@@ -173,6 +177,8 @@ void finish() {
   if (!spool::recording() || finishing.exchange(true)) return;
   OwnCalls own;
   hooks::guarded([] {
+    auto deadline = std::chrono::system_clock::now() + kWaitForLoading;
+    std::unique_lock<std::timed_mutex> loaded(forever<LoadingLock>(), deadline);
     std::lock_guard lock(forever<FlushLock>());
     host::stop();
     if (settings().counting) director::exiting();

@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <map>
 #include <mutex>
+#include <utility>
 
 #include "base/support.h"
 #include "base/zero_pages.h"
@@ -27,8 +29,11 @@ void* open_beside_cupti(const char* name, int flags = 0) {
   return dlopen((std::string(cupti_folder) + name).c_str(), RTLD_LAZY | flags);
 }
 
-// Held until they are ready for use.
-struct CounterLibraries : std::mutex {};
+// Never held while loading: a library's constructor may launch kernels under the loader's lock.
+struct CounterLibraries : std::mutex {
+  // By path, for those that the program had not loaded itself.
+  std::map<std::string, bool> is_ready;
+};
 
 template <class Function>
 void bind(void* library, const char* name, Function& slot, bool required) {
@@ -75,12 +80,20 @@ void bind_tracing(const std::string& cupti_path) {
 }
 
 void load_counter_libraries() {
-  std::lock_guard lock(forever<CounterLibraries>());
+  CounterLibraries& ours = forever<CounterLibraries>();
   // CUPTI opens these by bare name, which would silently find another installation's copy.
   for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
-    if (open_beside_cupti(name, RTLD_NOLOAD)) continue;
+    std::string path = std::string(cupti_folder) + name;
+    if (!open_beside_cupti(name, RTLD_NOLOAD)) {
+      std::lock_guard lock(ours);
+      ours.is_ready.try_emplace(path, false);
+    }
+    void* library = open_beside_cupti(name);
+    std::lock_guard lock(ours);
+    auto entry = ours.is_ready.find(path);
     // Each fills 100 MB of tables as it loads, two thirds of it with zeros.
-    if (void* library = open_beside_cupti(name)) release_zero_pages(library);
+    if (library && entry != ours.is_ready.end() && !std::exchange(entry->second, true))
+      release_zero_pages(library);
   }
 }
 

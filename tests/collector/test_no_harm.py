@@ -1,5 +1,7 @@
 """The program behaves as it does unprofiled. The fake GPU aborts on a leak or a deadlock."""
 
+import subprocess
+
 import pyarrow.parquet as pq
 import pytest
 from conftest import complete
@@ -207,3 +209,29 @@ def test_after_a_kernel_faults_nothing_is_replayed_and_the_program_ends_its_own_
     run = profile(source, status=4)
     assert "faulted" in run.warnings["gpu-fault"] and "faulted" in run.kernel("good").uncounted
     assert "fault also loses" in run.warnings["launches-lost"]
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_library_that_launches_or_exits_as_it_loads_does_not_hang(profile, tmp_path, status):
+    """Its thread holds the loader's lock, which the collector's own thread is waiting for."""
+    library = tmp_path / "libeager.so"
+    source = """#include <cstdlib>
+        __attribute__((constructor)) void load() { ((void (*)())atol(getenv("ON_LOAD")))(); }"""
+    build = ["g++", "-shared", "-fPIC", "-x", "c++", "-", "-o", library]
+    subprocess.run(build, input=source, text=True, check=True)
+    run = profile(
+        f"""
+        import signal
+        signal.alarm(60)
+        @ctypes.CFUNCTYPE(None)
+        def on_load():
+            kernel = Kernel("early")
+            for _ in range(40): kernel()
+            if {status}: ctypes.CDLL(None).exit({status})
+        os.environ["ON_LOAD"] = str(ctypes.cast(on_load, c_void_p).value)
+        ctypes.CDLL({str(library)!r})
+        """,
+        *("--replay", "rotate"),
+        status=status,
+    )
+    assert complete(run.kernel("early"))
