@@ -1,8 +1,11 @@
 """Choosing among CUPTI's installations, with NVIDIA's own 12.9 and 13.0."""
 
 import json
+import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import CUPTI_13, cli
@@ -143,3 +146,24 @@ def test_only_a_cupti_before_13_0_update_1_is_blamed_for_a_deadlock():
     event = {"name": "k", "seconds": 10, "call": "cuptiActivityDisable"}
     assert "cuptiActivityDisable after 10 s" in stuck(event, OLD)
     assert "13.0.85" in stuck(event, OLD) and "13.0.85" not in stuck(event, NEW)
+
+
+def test_a_version_can_be_asked_while_another_thread_changes_the_environment(tmp_path):
+    """As importing NumPy does. A child that inherits it then fails to start, now and then."""
+    cupti = stand_in(tmp_path, "int cuptiGetVersion(unsigned* v) { *v = 130001; return 0; }")
+    names, done = [f"WARPLENS_TEST_{number}" for number in range(500)], threading.Event()
+
+    def churn():
+        while not done.is_set():
+            for name in names:
+                os.putenv(name, "1")
+            for name in names:
+                os.unsetenv(name)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(churn)
+        try:
+            answers = {installs._api_version.__wrapped__(cupti.path) for _ in range(40)}
+        finally:
+            done.set()
+    assert answers == {130001}

@@ -119,6 +119,13 @@ def test_recovery_elsewhere_keeps_the_host_and_the_times(killed):
     assert "nvidia-cuda-cupti-cu12==12.5.*" in kernel.metrics["flops_fp64"].missing
 
 
+def test_a_failure_before_cupti_was_chosen_is_named(killed):
+    edit(next(killed.glob("records/*/journal.json")), cupti=None, plans={}, errors=["it broke"])
+    warnings = warplens.open(killed).warnings
+    assert any("it broke" in warning.message for warning in warnings)
+    assert "records-unreadable" not in {warning.id for warning in warnings}
+
+
 @pytest.mark.parametrize("share", [0, 0.37, 0.81])
 def test_records_that_are_cut_anywhere_give_no_wrong_value(killed, share):
     for path in sorted(killed.glob("records/*/*")):

@@ -62,7 +62,11 @@ class Cupti:
 def _api_version(path: Path) -> int | None:
     """Asked in a process of its own, because CUPTI 13.2 crashes where there is no driver."""
     command = [sys.executable, "-I", "-S", "-c", _ASK_VERSION, str(path)]
-    said = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout.split()
+    # A copy, since importing NumPy on another thread changes the environment under the new child.
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, env=os.environ.copy()
+    )
+    said = done.stdout.split()
     return int(said[-1]) if said and said[-1].isdigit() else None
 
 

@@ -75,7 +75,7 @@ def of_the_recording(
             message=f"CUPTI's fast way of counting was not used ({event['message']}). Its range "
             "profiler gave the same values, at about 20 ms for each counted launch instead of 1.",
         )
-    if outcome.cupti is None:
+    if outcome.cupti is None and None in outcome.no_counters:
         yield Warning(id="no-cupti", message=outcome.no_counters[None])
     elif not events["end"] and not errors:
         yield Warning(
