@@ -1,5 +1,6 @@
 """The program behaves as it does unprofiled. The fake GPU aborts on a leak or a deadlock."""
 
+import os
 import subprocess
 
 import pyarrow.parquet as pq
@@ -211,7 +212,8 @@ def test_after_a_kernel_faults_nothing_is_replayed_and_the_program_ends_its_own_
     assert "fault also loses" in run.warnings["launches-lost"]
 
 
-@pytest.mark.parametrize("status", [0, 3])
+# ThreadSanitizer fails any program that exits inside dlopen.
+@pytest.mark.parametrize("status", [0] if os.environ.get("SANITIZER") == "thread" else [0, 3])
 def test_a_library_that_launches_or_exits_as_it_loads_does_not_hang(profile, tmp_path, status):
     """Its thread holds the loader's lock, which the collector's own thread is waiting for."""
     library = tmp_path / "libeager.so"
