@@ -222,9 +222,14 @@ def _built_in(pattern: str) -> _Loader:
     return loader
 
 
+@functools.cache
+def _built_in_sections() -> Definitions:
+    return _built_in("sections.yaml").found
+
+
 def sections_and_sets() -> Definitions:
     """Perhaps without the metrics, whose loading would hold up the start of a profiled program."""
-    return definitions() if user_files() else _built_in("sections.yaml").found
+    return definitions() if user_files() else _built_in_sections()
 
 
 def load_definitions() -> Definitions:

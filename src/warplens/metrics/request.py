@@ -52,7 +52,7 @@ class Request:
 
     @property
     def names_nvidia_metrics(self) -> bool:
-        return any("__" in name or name not in definitions().metrics for name in self.named)
+        return any(name not in definitions().metrics for name in self.named)
 
 
 @dataclass

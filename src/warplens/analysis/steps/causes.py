@@ -77,13 +77,12 @@ class _Inquiry:
         self.download_line = np.where(before >= 0, before, after)
         threads = np.union1d(launches.thread[launches.leads], self.thread)
         self.feeding = np.isin(calls.thread, threads) | (threads == ABSENT).all()
-        self.sync, self.synced = self._syncs(copy_call)
+        queued = (self.called != ABSENT) & (self.called < waits.start)
+        self.sync, self.synced = self._syncs(copy_call, queued)
         self.load = self._loads()
         between = (self.function << 32) + take(functions, waits.before, -1)
         self.waited_in = seen_waiting(host, waits, between)
-        self.synced |= (self.waited_in >= 0) & ~(
-            (self.called != ABSENT) & (self.called < waits.start)
-        )
+        self.synced |= (self.waited_in >= 0) & ~queued
 
     def _loads(self) -> Indices:
         """For each gap, the name of the first call in it that loads or compiles, or -1."""
@@ -93,7 +92,7 @@ class _Inquiry:
         first = take(rows, _or_none(np.searchsorted(calls.start[rows], waits.start), len(rows)), -1)
         return np.where(take(calls.start, first, 0) < waits.end, take(calls.name, first, -1), -1)
 
-    def _syncs(self, copy_call: Indices) -> tuple[Indices, Mask]:
+    def _syncs(self, copy_call: Indices, queued: Mask) -> tuple[Indices, Mask]:
         """For each gap, the call in which the host waited for the GPU to run dry, and whether any
         did: without calls, a download that nothing was queued behind shows it.
         """
@@ -116,7 +115,6 @@ class _Inquiry:
         feeds = np.flatnonzero(take(download, waits.after, False)[:-1] & (sync[:-1] < 0))
         feeds = feeds[waits.before[feeds + 1] == waits.after[feeds]]
         sync[feeds] = sync[feeds + 1]
-        queued = (self.called != ABSENT) & (self.called < waits.start)
         synced = (sync >= 0) | (after_download & ~queued)
         synced[feeds] |= synced[feeds + 1]
         return sync, synced
