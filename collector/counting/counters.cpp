@@ -87,7 +87,7 @@ Counters::Counters(int device, std::optional<Repetition> repetition)
   if (!availability.empty()) write_availability(path_of(availability));
   auto list = supervisor::ask<PassList>(Json("passes").add("device", device));
   for (const PassFiles& pass : list.passes) {
-    passes_.push_back({pass.kind, pass.sees_cache, read_file(pass.config_file),
+    passes_.push_back({pass.kind, pass.sees_cache, pass.gauges, read_file(pass.config_file),
                        read_file(pass.prefix_file), pass.metrics});
     first_counted_ += pass.kind == Kind::kStalls;
   }

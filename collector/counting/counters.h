@@ -30,6 +30,7 @@ class Counters {
   size_t passes() const { return passes_.size(); }
   // Whether the pass counts L2 or DRAM traffic, which depends on what the cache holds.
   bool sees_cache(int pass) const { return passes_[pass].sees_cache; }
+  bool gauges(int pass) const { return passes_[pass].gauges; }
   // The passes from this one on patch kernels.
   int first_patching() const;
   CUcontext context() const { return context_; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace warplens {
 namespace {
@@ -50,6 +51,10 @@ void Target::received(int pass, int64_t now) {
   if (lacks(pass)) --needs[pass], --remaining;
 }
 
+void Target::do_without(int pass) {
+  if (lacks(pass)) remaining -= std::exchange(needs[pass], 0);
+}
+
 void Target::give_up() {
   remaining = 0;
   needs.assign(needs.size(), 0);
@@ -93,6 +98,14 @@ bool Rotation::awaits_bursts() const {
 bool Rotation::has_nothing_left() const {
   return std::none_of(targets_.begin(), targets_.end(),
                       [](const Target& target) { return target.remaining; });
+}
+
+std::vector<Target*> Rotation::gauged_on(int device) {
+  std::vector<Target*> gauged;
+  for (Target& target : targets_) {
+    if (target.device == device && target.gauged_launch != kNone) gauged.push_back(&target);
+  }
+  return gauged;
 }
 
 Target* Rotation::match(const Launch& launch) {

@@ -15,11 +15,13 @@ struct Target : TargetOrder {
   size_t remaining = 0;  // launches, over all passes
   int64_t last_seen = 0, last_counted = 0;
   bool replay_tried = false;
-  bool is_stuck = false;  // it cannot be counted, so no pass waits for it
+  bool is_stuck = false;           // it cannot be counted, so no pass waits for it
+  uint32_t gauged_launch = kNone;  // until the supervisor has been asked what it shows
 
   bool is_pool() const { return shape == kNone; }
   bool lacks(int pass) const;
   void received(int pass, int64_t now);
+  void do_without(int pass);
   void give_up();
 };
 
@@ -50,6 +52,7 @@ class Rotation {
   void let_followers_lead(int64_t now);
   bool awaits_bursts() const;
   bool has_nothing_left() const;
+  std::vector<Target*> gauged_on(int device);
 
  private:
   void find_period();

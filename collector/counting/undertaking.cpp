@@ -4,6 +4,7 @@
 
 #include "counting/cache.h"
 #include "io/pauses.h"
+#include "io/supervisor.h"
 
 namespace warplens::director {
 namespace {
@@ -30,6 +31,19 @@ bool change_pass(State& state, Counters& counters, const Launch& launch, const T
   return lead_in;
 }
 
+void drop_needless_passes(Rotation& rotation, int device) {
+  std::vector<Target*> gauged = rotation.gauged_on(device);
+  if (gauged.empty()) return;
+  std::vector<uint64_t> launches;
+  for (Target* target : gauged) launches.push_back(std::exchange(target->gauged_launch, kNone));
+  Pause pause(PauseReason::kSupervisor);
+  auto needless =
+      supervisor::ask<Needless>(Json("needless").add("device", device).add("launches", launches));
+  for (size_t i = 0; i < gauged.size(); ++i) {
+    for (int pass : needless.passes.at(i)) gauged[i]->do_without(pass);
+  }
+}
+
 void end_count(State& state, const Undertaking& count, bool succeeded) {
   const Launch& launch = *count.launch;
   Target* target = count.targets.front();
@@ -39,10 +53,15 @@ void end_count(State& state, const Undertaking& count, bool succeeded) {
                         count.pass_is_new ? uint32_t{kDisturbed} : 0);
     if (!target) return;
     if (succeeded) target->received(pass, launch.position);
+    // One launch says too little of a pool's others.
+    if (succeeded && counters.gauges(pass) && !target->is_pool())
+      target->gauged_launch = launch.record.correlation;
     Rotation& rotation = state.rotation;
     bool hurries =
         target->in_bursts && target->remaining && !rotation.awaited(pass, launch.position);
     if (rotation.launches_needing(pass) && !hurries) return;
+    // A pass later, so that the supervisor has its answer ready.
+    if (!counters.gauges(pass)) drop_needless_passes(rotation, launch.shape->device);
     counters.end_pass();
     if (hurries) {
       // A burst is too short to spend one of its launches on each lead-in.

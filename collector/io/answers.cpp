@@ -30,8 +30,9 @@ void from_json(const nlohmann::json&, Acknowledgement&) {}
 READ_FIELDS(FunctionFacts, selected, collective, from_framework, from_autotuner,
             process_has_autotuner)
 READ_FIELDS(ChipNeeds, availability_file)
-READ_FIELDS(PassFiles, kind, sees_cache, config_file, prefix_file, metrics)
+READ_FIELDS(PassFiles, kind, sees_cache, gauges, config_file, prefix_file, metrics)
 READ_FIELDS(PassList, passes, chain_file, instruction_metrics)
+READ_FIELDS(Needless, passes)
 READ_FIELDS(Condition, feature, values)
 READ_FIELDS(TargetOrder, shape, conditions, function, device, in_graph, least_threads, most_threads,
             other_shapes, needs, chance, gap, since_seen, rare, follows, in_bursts, replayed,
@@ -51,6 +52,7 @@ template Acknowledgement parse_answer(const std::string&);
 template FunctionFacts parse_answer(const std::string&);
 template ChipNeeds parse_answer(const std::string&);
 template PassList parse_answer(const std::string&);
+template Needless parse_answer(const std::string&);
 template Plan parse_answer(const std::string&);
 template Settings parse_answer(const std::string&);
 

@@ -28,6 +28,7 @@ enum class PassKind { kHardware, kPatching, kStalls, kInstructions };
 struct PassFiles {
   PassKind kind;
   bool sees_cache;
+  bool gauges;  // its counts can show that a kernel needs some later passes no more
   std::string config_file, prefix_file;
   std::vector<std::string> metrics;  // all that have a counter in it
 };
@@ -36,6 +37,11 @@ struct PassList {
   std::vector<PassFiles> passes;
   std::string chain_file;
   std::vector<std::string> instruction_metrics;
+};
+
+// For each launch that was asked about.
+struct Needless {
+  std::vector<std::vector<int>> passes;
 };
 
 // Holds when a feature of a launch has one of the values. analysis/identity/features.py numbers the

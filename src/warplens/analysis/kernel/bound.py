@@ -3,6 +3,7 @@
 from warplens.analysis.kernel.derive import was_not_counted
 from warplens.analysis.kernel.timing import is_mostly_launch
 from warplens.analysis.kernel.trust import trusted, trusted_ends
+from warplens.metrics.ceilings import PIPES
 from warplens.metrics.loading import definitions
 from warplens.model.profile import Bound, Kernel
 
@@ -58,12 +59,23 @@ def find_bound(kernel: Kernel) -> Bound | None:
     found = (kernel.metrics[n] for n in kernel.metrics if n not in ours or not ours[n].from_launch)
     if not any(m.value is not None and m.source != "derived" for m in found):
         return None
-    bound = _bound_of(trusted(kernel))
+    values = trusted(kernel)
+    bound = None if _may_be_an_unread_pipe(kernel, values) else _bound_of(values)
     if bound in (None, "latency") and is_mostly_launch(kernel):
         return "launch"
     loads = (kernel.metrics.get(f"{unit}_pct") for unit in _UNITS)
     sampled = any(m and m.source == "sampled" for m in loads)
     return None if bound and sampled and _is_open(bound, kernel) else bound
+
+
+def _may_be_an_unread_pipe(kernel: Kernel, values: dict[str, float]) -> bool:
+    """Rotation can end before it has reached the pass of the pipe that limits the kernel."""
+    if kernel.method != "rotation" or "sm_pct" in values:
+        return False
+    # A suspect value is enough to doubt another verdict.
+    unread = {p: kernel.metrics[p].value for p in PIPES if p in kernel.metrics and p not in values}
+    most = max([0, *(PIPES[p].ceiling_pct(values) if v is None else v for p, v in unread.items())])
+    return most >= SATURATED_PCT and most >= _SLACK_PCT + max([0, *unit_loads(values).values()])
 
 
 def _is_open(bound: Bound, kernel: Kernel) -> bool:

@@ -79,7 +79,7 @@ sections:
     metrics:
       [dram_pct, dram_read_bytes, dram_write_bytes, l2_main_pct, l1_main_pct, shared_pct, issue_pct,
        tensor_pct, tensor_fp32_slowdown, fp16_pct, fp32_pct, fp64_pct, alu_pct, special_pct, cycles,
-       sm_clock_hz, instructions]
+       sm_clock_hz, instructions, peak_flops_fp32, peak_flops_fp64]
   scheduler:
     title: Scheduler
     aliases: [SchedulerStats]

@@ -10,6 +10,7 @@ from warplens.analysis.identity.features import Features
 from warplens.analysis.identity.kinds import Evidence, Places, split
 from warplens.analysis.identity.likeness import is_uneven, work_varies
 from warplens.analysis.kernel.timing import own_ns
+from warplens.metrics.drilling import NEEDLESS
 from warplens.model.arrays import Indices, Times, groups, lookup, take
 from warplens.model.function import Pool
 from warplens.model.names import kernel_name
@@ -207,9 +208,11 @@ class KernelBuilder:
         chosen = choose_counts(counts, chip_plan.plan, typical) if chip_plan else {}
         if chosen:
             kernel.method = "replay" if any(s.replayed for s in chosen.values()) else "rotation"
-        has_essentials = bool(chip_plan and chosen.keys() >= set(range(chip_plan.plan.essential)))
+        passed_over = self._passed_over(chip_plan, counts) if chip_plan else {}
+        settled = chosen.keys() | passed_over.keys()
+        has_essentials = bool(chip_plan and settled >= set(range(chip_plan.plan.essential)))
         some_missed = self.options.each_launch and not self._has_counts[rows].all()
-        if len(chosen) < passes or not chip_plan or some_missed:
+        if len(settled) < passes or not chip_plan or some_missed:
             unavailable = self.no_counters.get(kernel.device) or self.no_counters.get(None)
             notes = self._notes_of(rows)
             if (self._call_flags[rows] & TIMED == 0).sum() >= needed:
@@ -239,11 +242,20 @@ class KernelBuilder:
                 "on what the cache holds, or another process shares the GPU",
             )
         kernel.metrics = measure(chip_plan.plan, chosen, suspect, missing)
+        for pipe in (pipe for pipes in passed_over.values() for pipe in pipes):
+            kernel.metrics[pipe] = Measurement(value=None, unit="%", missing=NEEDLESS)
         if differences:
             kernel.metrics = as_estimates(kernel.metrics, *differences)
         if not self.options.cold_cache and holds_our_writes(kernel, chip_plan.plan, chosen):
             self.disturbed.append(kernel)
         kernel.metrics |= chip_plan.unavailable
+
+    def _passed_over(self, chip_plan: ChipPlan, counts: list[Count]) -> dict[int, list[str]]:
+        """The passes that the kernel did not need and did not get, with their metrics."""
+        if not (drilling := chip_plan.drilling) or not self.options.in_tiers:
+            return {}
+        needless = drilling.needless(*(c.values for c in counts if c.pass_index == drilling.gauge))
+        return {i: drilling.optional[i] for i in needless - {c.pass_index for c in counts}}
 
     def _blank(self, device: int, missing: str) -> dict[str, Measurement]:
         """Thousands of kernels can lack everything for one reason."""

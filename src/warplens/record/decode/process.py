@@ -41,6 +41,14 @@ class ProcessRecords:
     def read_images(self) -> None:
         self._counts.read_new({device: p.plan for device, p in self._outcome.plans.items()})
 
+    def needless_passes(self, device: int) -> dict[int, set[int]]:
+        """By the launches that have been counted in the pass that decides."""
+        if not (drilling := self._outcome.plans[device].drilling):
+            return {}
+        self.read_images()
+        gauged = (count for count in self._counts.counts if count.pass_index == drilling.gauge)
+        return {count.correlation: drilling.needless(count.values) for count in gauged}
+
     def build(self, options: Options, driver: Driver | None, end: Event | None = None) -> Result:
         """`end` stands for the event that a process which is about to end has yet to write."""
         self.read_images()

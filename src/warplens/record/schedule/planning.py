@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warplens.errors import WarplensError
+from warplens.metrics.drilling import Drilling
 from warplens.metrics.passes import Plan, needs_availability, plan_passes
 from warplens.metrics.request import Request, Resolved, resolve
 from warplens.model.profile import Measurement
@@ -34,6 +35,10 @@ class ChipPlan:
     def unavailable(self) -> dict[str, Measurement]:
         reasons = self.resolved.unavailable | self.plan.unavailable
         return {name: Measurement(value=None, missing=why) for name, why in reasons.items()}
+
+    @functools.cached_property
+    def drilling(self) -> Drilling | None:
+        return Drilling.of(self.plan)
 
     @property
     def needs_availability(self) -> bool:

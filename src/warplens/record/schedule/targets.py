@@ -45,6 +45,8 @@ class Passes:
     patching: frozenset[int] = frozenset()
     in_place: frozenset[int] = frozenset()
     """Those that only a replay with a lead-in settles: restoring memory changes the cache."""
+    needless: Mapping[int, set[int]] = field(default_factory=dict)
+    """Those that a kernel can do without, by the counted launch that shows it."""
 
 
 Saved = Mapping[int, bool]
@@ -281,6 +283,7 @@ class Targets:
                 at_place = own[history.launches["place"][own] == rule[0].values[0]]
                 pinned = self._target(target.key, family, at_place, counted)
                 target.gap, target.since_seen = pinned.gap, pinned.since_seen
+            _drop_needless(target, counted)
             if self._saved:
                 self._leave_to_replay(target, own)
             target.shape, target.rule = shape, rule
@@ -359,6 +362,13 @@ class Targets:
             if not in_bursts:
                 target.chance = min(_DRAWS_IN_A_STEP * len(steps) / len(rows), 1)
             yield target
+
+
+def _drop_needless(target: Target, counted: list[Counted]) -> None:
+    shown = (target.passes.needless.get(int(one.launch["correlation"])) for one in counted)
+    if verdicts := [passes for passes in shown if passes is not None]:
+        for index in set.intersection(*verdicts):
+            target.needs[index] = 0
 
 
 def _is_regular(steps: Indices) -> bool:

@@ -92,6 +92,9 @@ class Conversation:
                 self._shared.progress(stuck(message, self.outcome.cupti))
             case "plan":
                 return self._plan(message)
+            case "needless":
+                needless = self._records().needless_passes(message["device"])
+                return {"passes": [sorted(needless.get(one, ())) for one in message["launches"]]}
             case "image":
                 self._records().read_images()
             case "ending":
@@ -245,12 +248,15 @@ class Conversation:
 
         # Stalls come first: after the counter passes, PC samples had no addresses (H200).
         passes = [_pass("stalls")] * self._stall_passes
+        drilling = chip_plan.drilling if self._options.in_tiers else None
         for index, one in enumerate(chip_plan.plan.passes):
             files = written(f"config-{index}", one.config), written(f"prefix-{index}", one.prefix)
             kind = "patching" if one.patches_kernels else "hardware"
             spread = [part for part, homes in chip_plan.plan.homes.items() if index in homes]
             metrics = sorted({*one.metrics, *spread})
-            passes.append(_pass(kind, index in chip_plan.plan.cache_passes, *files, metrics))
+            sees_cache = index in chip_plan.plan.cache_passes
+            gauges = bool(drilling and index == drilling.gauge)
+            passes.append(_pass(kind, sees_cache, *files, metrics, gauges))
         passes += [_pass("instructions")] * self._options.source
         chain = chip_plan.plan.chain if self._options.by_repetitions else b""
         return {
@@ -286,6 +292,7 @@ class Conversation:
             else plan.essential,
             patching=frozenset(first + i for i, p in enumerate(plan.passes) if p.patches_kernels),
             in_place=frozenset(first + index for index in in_place),
+            needless=self._records().needless_passes(device) if self._options.in_tiers else {},
         )
 
     def _plan(self, message: Message) -> Answer:
@@ -313,10 +320,12 @@ def _pass(
     config: str = "",
     prefix: str = "",
     metrics: Sequence[str] = (),
+    gauges: bool = False,
 ) -> Answer:
     return {
         "kind": kind,
         "sees_cache": sees_cache,
+        "gauges": gauges,
         "config_file": config,
         "prefix_file": prefix,
         "metrics": metrics,

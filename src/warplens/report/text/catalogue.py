@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from rich.console import Console
 
 from warplens.metrics.catalogue import Group
+from warplens.metrics.drilling import Drilling
 from warplens.metrics.loading import definitions
 from warplens.metrics.passes import Plan
 from warplens.model.units import count_of
@@ -72,6 +73,11 @@ def print_plan(console: Console, plan: Plan, unavailable: dict[str, str]) -> Non
     )
     if plan.essential < len(plan.passes):
         console.print(f"The first {plan.essential} give a kernel its bound.")
+    if drilling := Drilling.of(plan):
+        for index in drilling.optional:
+            console.print(
+                f"A kernel skips pass {index + 1} unless its pipe may be the busiest."
+            )
     for number, names in enumerate(pass_contents(plan), 1):
         console.print(f"\nPass {number}", style="bold")
         for name in names:
