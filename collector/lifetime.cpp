@@ -14,6 +14,7 @@
 #include "cuda/libraries.h"
 #include "hooks.h"
 #include "host/host.h"
+#include "host/python_frames.h"
 #include "io/pauses.h"
 #include "io/spool.h"
 #include "io/supervisor.h"
@@ -34,6 +35,7 @@ struct FlushLock : std::mutex {};
 struct LoadingLock : std::timed_mutex {};
 // A library that exits as it loads keeps them from ever loading.
 constexpr std::chrono::seconds kWaitForLoading{2};
+constexpr Seconds kBetweenLibraries{0.3};
 
 // Returns how long it is until the window opens or closes.
 Seconds follow_window() {
@@ -157,8 +159,11 @@ bool attach(const char* socket_path, const char* spool_path) {
 
 void load_counter_libraries_meanwhile() {
   start_thread([] {
-    std::lock_guard lock(forever<LoadingLock>());
-    if (!finishing) load_counter_libraries();
+    for (const char* name : kCounterLibraries) {
+      if (std::lock_guard lock(forever<LoadingLock>()); !finishing) load_counter_library(name);
+      // Making a context hides only one, and a framework needs the loader's lock right after that.
+      if (host::python::present()) std::this_thread::sleep_for(kBetweenLibraries);
+    }
   });
 }
 

@@ -30,11 +30,16 @@ def planted_in(profile):
     return cause, {f"{source.name}:{n}" for n, line in lines if line.endswith(f"cause: {cause}")}
 
 
-def faults_of(profile, plain_ns):
-    steps, (planted, guilty) = profile.steps, planted_in(profile)
+def idle_by_cause(steps):
     by_cause = Counter()
     for idle in steps.idle:
         by_cause[idle.cause] += idle.ns
+    return by_cause
+
+
+def faults_of(profile, plain_ns):
+    steps, (planted, guilty) = profile.steps, planted_in(profile)
+    by_cause = idle_by_cause(steps)
     healthy = steps.idle_ns < HEALTHY_IDLE * steps.step_ns
     allowed = GPU_LIMITED_ERROR if healthy else HOST_LIMITED_ERROR
     if plain_ns and abs(steps.step_ns / plain_ns - 1) > allowed:
@@ -60,14 +65,14 @@ def judge(folder):
     text = plain.read_text() if plain.exists() else ""
     plain_ms = [float(ms) for ms in re.findall(r"(?:step took|mean step) (\S+) ms", text)][-1:]
     faults = list(faults_of(profile, plain_ms and plain_ms[0] * 1e6))
-    unknown_ns = sum(idle.ns for idle in steps.idle if idle.cause == "unknown")
+    by_cause = idle_by_cause(steps)
     cells = [
         f"`{folder.stem}`",
         "".join(f"{ms:.2f}" for ms in plain_ms),
         f"{steps.step_ns / 1e6:.2f}",
         f"{steps.idle_ns / steps.step_ns:.0%}",
-        "".join(f"`{idle.cause}`" for idle in steps.idle[:1]),
-        f"{unknown_ns / (steps.idle_ns or 1):.0%}",
+        "".join(f"`{cause}`" for cause, _ in by_cause.most_common(1)),
+        f"{by_cause['unknown'] / (steps.idle_ns or 1):.0%}",
         f"**{', '.join(faults)}**" if faults else "",
     ]
     print(f"| {' | '.join(cells)} |")

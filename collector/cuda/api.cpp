@@ -79,26 +79,23 @@ void bind_tracing(const std::string& cupti_path) {
   WARPLENS_TRACE_FUNCTIONS(WARPLENS_BIND)
 }
 
-void load_counter_libraries() {
+void load_counter_library(const char* name) {
   CounterLibraries& ours = forever<CounterLibraries>();
-  // CUPTI opens these by bare name, which would silently find another installation's copy.
-  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
-    std::string path = std::string(cupti_folder) + name;
-    if (!open_beside_cupti(name, RTLD_NOLOAD)) {
-      std::lock_guard lock(ours);
-      ours.is_ready.try_emplace(path, false);
-    }
-    void* library = open_beside_cupti(name);
+  std::string path = std::string(cupti_folder) + name;
+  if (!open_beside_cupti(name, RTLD_NOLOAD)) {
     std::lock_guard lock(ours);
-    auto entry = ours.is_ready.find(path);
-    // Each fills 100 MB of tables as it loads, two thirds of it with zeros.
-    if (library && entry != ours.is_ready.end() && !std::exchange(entry->second, true))
-      release_zero_pages(library);
+    ours.is_ready.try_emplace(path, false);
   }
+  void* library = open_beside_cupti(name);
+  std::lock_guard lock(ours);
+  auto entry = ours.is_ready.find(path);
+  // Each fills 100 MB of tables as it loads, two thirds of it with zeros.
+  if (library && entry != ours.is_ready.end() && !std::exchange(entry->second, true))
+    release_zero_pages(library);
 }
 
 void bind_counters() {
-  load_counter_libraries();
+  for (const char* name : kCounterLibraries) load_counter_library(name);
   void* library = cupti_library;
   WARPLENS_COUNTER_FUNCTIONS(WARPLENS_BIND)
 }

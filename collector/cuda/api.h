@@ -175,8 +175,10 @@ void check(const char* call, CUresult result);
 void bind_driver();
 bool has_graph_functions();
 void bind_tracing(const std::string& cupti_path);
-// Takes 0.2 s, so it is worth starting early.
-void load_counter_libraries();
+// CUPTI opens these by bare name, which would silently find another installation's copy.
+inline constexpr const char* kCounterLibraries[] = {"libnvperf_host.so", "libnvperf_target.so"};
+// Takes up to 0.1 s, so it is worth starting early.
+void load_counter_library(const char* name);
 void bind_counters();
 void bind_pass_api();
 void bind_range_api();

@@ -15,6 +15,7 @@ from building import build_all
 from conftest import Run, cli, complete
 from readings import check_known
 
+from warplens.metrics.ceilings import PIPES
 from warplens.metrics.loading import definitions
 
 pytestmark = pytest.mark.gpu
@@ -92,6 +93,20 @@ def test_known_gives_its_right_readings(profile, programs, mode, repeats):
     assert {(kernel.launches, complete(kernel)) for kernel in run.kernels} == {(repeats, True)}
     assert run.warnings == {}
     assert not {"gpu-idle", "copies"} & {finding.id for finding in run.profile.advice}
+
+
+def test_the_quick_set_skips_only_pipes_that_cannot_lead(profile, programs):
+    quick = ["--set", "quick", "--replay", "rotate"]
+    whole = profile([*quick, "--all-kernels"], programs / "known", 40)
+    for kernel in whole.kernels:
+        values = {name: m.value for name, m in kernel.metrics.items() if m.value is not None}
+        assert all(values[name] <= pipe.ceiling_pct(values) + 1 for name, pipe in PIPES.items())
+    bounds = {kernel.name: kernel.bound for kernel in whole.kernels}
+    drilled = profile(quick, programs / "known", 40)
+    skipped = {k.name for k in drilled.kernels if k.metrics["fp64_pct"].value is None}
+    assert {"copy_float4", "tensor_fp16"} <= skipped and all(map(complete, drilled.kernels))
+    for name in ("copy_float4", "tensor_fp16", "fma_chain<float>", "fma_chain<double>"):
+        assert drilled.kernel(name).bound == bounds[name]
 
 
 @pytest.mark.parametrize("mode", ["rotate", "kernel"])

@@ -52,7 +52,12 @@ class Request:
 
     @property
     def names_nvidia_metrics(self) -> bool:
-        return any(name not in definitions().metrics for name in self.named)
+        return not all(map(_is_ours, self.named))
+
+
+def _is_ours(name: str) -> bool:
+    """A program that is about to start need not wait for our definitions, if no name is ours."""
+    return "__" not in name and name in definitions().metrics
 
 
 @dataclass
@@ -67,11 +72,12 @@ class Resolved:
     unknown: list[UnknownName] = field(default_factory=list)
 
 
-def resolve(request: Request, chip: Chip) -> Resolved:
-    ours, resolved = definitions().metrics, Resolved()
+def resolve_names(request: Request, chip: Chip) -> Resolved:
+    """Only the request's own names, without their counters."""
+    resolved = Resolved()
     for name in request.named:
         try:
-            resolved.named += [name] if name in ours else expand(name, chip, request.every_form)
+            resolved.named += [name] if _is_ours(name) else expand(name, chip, request.every_form)
         except UnknownName as error:
             resolved.unknown.append(error)
             if not name.startswith(REGEX):
@@ -83,6 +89,11 @@ def resolve(request: Request, chip: Chip) -> Resolved:
             "the limit is "
             f"{MOST_METRICS:,}. Narrow the pattern."
         )
+    return resolved
+
+
+def resolve(request: Request, chip: Chip) -> Resolved:
+    resolved = resolve_names(request, chip)
     for name in (*request.section_metrics, *resolved.named):
         counters = counters_of(name, chip)
         if counters is None:

@@ -109,9 +109,12 @@ def prepare(options: Options, progress: Callable[[str], None]) -> Shared:
     planner = Planner(options.request)
     driver = ThreadPoolExecutor(1).submit(query_driver)
     # The program would wait for this at its first CUDA call.
-    ThreadPoolExecutor(1).submit(lambda: [cupti.version for cupti in find_installs()[:1]])
+    versions = ThreadPoolExecutor(1).submit(
+        lambda: [cupti.version for cupti in find_installs()[:1]]
+    )
     if options.request.names_nvidia_metrics:
         preload_host_library()
+        versions.result()
         check_names(options.request, driver.result())
     if options.sampling:
         from warplens.record.sampling.choosing import check

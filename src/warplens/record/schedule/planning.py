@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warplens.errors import WarplensError
+from warplens.metrics.definitions import UnknownName
 from warplens.metrics.drilling import Drilling
 from warplens.metrics.passes import Plan, needs_availability, plan_passes
-from warplens.metrics.request import Request, Resolved, resolve
+from warplens.metrics.request import Request, Resolved, resolve, resolve_names
 from warplens.model.profile import Measurement
 from warplens.nvidia.chip import Chip
 from warplens.nvidia.installs import Cupti, best_install, find_installs
@@ -73,14 +74,14 @@ def check_names(request: Request, driver: Driver | None) -> None:
     """Refuse a metric that no installed CUPTI knows on any of this machine's chips."""
     if driver is None or (first := best_install(driver.cuda, driver.possible_chips)) is None:
         return
-    unknown: list[list[WarplensError]] = []
+    unknown: list[list[UnknownName]] = []
     for cupti in dict.fromkeys([first, *find_installs()]):
         for name in likely_chips(driver):
             try:
                 chip = Chip(cupti.host_library, name)
             except WarplensError:
                 continue
-            unknown.append(list(resolve(request, chip).unknown))
+            unknown.append(resolve_names(request, chip).unknown)
             if not unknown[-1]:
                 return
     if unknown:

@@ -94,8 +94,8 @@ class Scheduler:
         return Plan(until_next, _UNDISTURBED_STEPS * seen.period, False, meanwhile, targets=targets)
 
     def _replays_suffice(self, seen: Snapshot, saved: Saved) -> bool:
-        if not any(saved.values()):
-            return False
         any_request = Passes(1, essential=1, in_place=frozenset([0]))
         passes = {family.device: any_request for family in seen.history.families}
-        return not any(any(target.needs) for target in self._targets.find(seen, passes, saved)[0])
+        # Even with nothing saved: the rules that this learns spare the next plan, which is awaited.
+        targets, _ = self._targets.find(seen, passes, saved)
+        return any(saved.values()) and not any(any(target.needs) for target in targets)

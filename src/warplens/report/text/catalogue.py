@@ -75,9 +75,7 @@ def print_plan(console: Console, plan: Plan, unavailable: dict[str, str]) -> Non
         console.print(f"The first {plan.essential} give a kernel its bound.")
     if drilling := Drilling.of(plan):
         for index in drilling.optional:
-            console.print(
-                f"A kernel skips pass {index + 1} unless its pipe may be the busiest."
-            )
+            console.print(f"A kernel skips pass {index + 1} unless its pipe may be the busiest.")
     for number, names in enumerate(pass_contents(plan), 1):
         console.print(f"\nPass {number}", style="bold")
         for name in names:
