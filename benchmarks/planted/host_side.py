@@ -5,6 +5,7 @@ The command is a planted program, whose own timer is read. `--budget 0` leaves o
 
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,4 +23,8 @@ if __name__ == "__main__":
     pairs = [[step_ms(sys.argv[2:], host) for host in "01"] for _ in range(int(sys.argv[1]))]
     # Whatever else runs on a host only ever slows a step.
     without, with_it = map(min, zip(*pairs, strict=True))
-    print(f"ms without and with: {pairs}; the fastest differ by {with_it / without - 1:+.1%}")
+    usual = statistics.median(b / a for a, b in pairs)
+    print(f"ms without and with: {pairs}")
+    print(
+        f"The fastest differ by {with_it / without - 1:+.1%}, the median pair by {usual - 1:+.1%}"
+    )

@@ -9,6 +9,7 @@ namespace warplens {
 namespace {
 
 constexpr uint32_t kRangeNameBytes = 32;
+constexpr size_t kSmallRoom = 32, kSpareRanges = 6;
 constexpr int kNoPass = -1;
 
 CUpti_Profiler_CounterDataImageOptions image_options(const std::string& prefix, size_t ranges) {
@@ -27,6 +28,13 @@ size_t image_size(const std::string& prefix, size_t ranges) {
   size.pOptions = &options;
   CALL(cuptiProfilerCounterDataImageCalculateSize, &size);
   return size.counterDataImageSize;
+}
+
+// Rounded up, because needing one more costs a new session. Each takes 1.5 MB of memory.
+size_t room_for(size_t ranges) {
+  size_t room = 1;
+  while (room < ranges) room *= 2;
+  return std::min(room, std::max(ranges + kSpareRanges, kSmallRoom));
 }
 
 class PassRoute : public Route {
@@ -90,9 +98,7 @@ void PassRoute::initialise_image(const CounterPass& pass, size_t ranges) {
 
 void PassRoute::begin_session(CUcontext context, size_t ranges) {
   Pause pause(PauseReason::kSession);
-  // Rounded up, because needing one more costs a new session.
-  for (session_ranges_ = 1; session_ranges_ < ranges;) session_ranges_ *= 2;
-  session_ranges_ = std::min(session_ranges_, most_ranges_);
+  session_ranges_ = std::min(room_for(ranges), most_ranges_);
   auto bytes = [&](const CounterPass& pass) {
     return pass.prefix.empty() ? 0 : image_size(pass.prefix, most_ranges_);
   };

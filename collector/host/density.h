@@ -2,6 +2,7 @@
 // a program that does little but launch would feel.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -18,12 +19,18 @@ class Density {
     if (end && timestamp() < end) return false;
     uint64_t number = admitted_.fetch_add(1, std::memory_order_relaxed) % kRun;
     if (number == 0) run_start_ = timestamp(), rest_end_ = 0;
-    if (number == kRun - 1) rest_end_ = run_start_ + kRun * kLeastNsPerCall;
+    if (number == kRun - 1) begin_rest();
     return true;
   }
 
  private:
-  static constexpr uint64_t kRun = 16384, kLeastNsPerCall = 40'000;
+  static constexpr uint64_t kRun = 16384, kLeastNsPerCall = 40'000, kMostStretch = 4;
+
+  // Later runs mostly see the same steps again, so the rests grow.
+  void begin_rest() {
+    uint64_t now = timestamp(), due = run_start_ + kRun * kLeastNsPerCall;
+    if (now < due) rest_end_ = now + (due - now) * std::min(admitted_ / kRun, kMostStretch);
+  }
 
   std::atomic<uint64_t> admitted_{0}, run_start_{0}, rest_end_{0};
 };
