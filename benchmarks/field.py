@@ -59,7 +59,8 @@ def describe(folder: Path, plain: dict[str, float], own: dict[str, float]) -> No
             causes[part.cause] += part.ns
         idle = "".join(f", most of it {cause}" for cause, _ in causes.most_common(1))
         print(
-            f"  step {steps.step_ns / 1e6:.2f} ms (plain: {plain.get('step')}), "
+            f"  step {steps.step_ns / 1e6:.2f} ms{', an estimate' * bool(steps.estimate)} "
+            f"(plain: median {plain.get('step')}, mean {plain.get('mean')}), "
             f"{steps.idle_ns / steps.step_ns:.0%} idle{idle}"
         )
     paused, by_reason = pauses(profile)

@@ -137,6 +137,24 @@ def test_the_layers_of_a_first_backward_pass_are_not_taken_for_steps(profile):
     assert sum(bool(function.bound) for function in run.profile.functions) > 30
 
 
+WORKERS = """
+    import subprocess, sys
+    NAMED = "import ctypes; ctypes.CDLL(None).prctl(15, b'pt_data_worker'); print(flush=True); input()"
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    workers = [subprocess.Popen([sys.executable, "-c", NAMED], **pipes) for _ in range({})]
+    for worker in workers: worker.stdout.readline()
+"""
+
+
+@pytest.mark.parametrize(("workers", "earliest", "latest"), [(2, 12, 17), (8, 3, 11)])
+def test_counting_waits_for_a_small_loaders_queue_to_empty(profile, workers, earliest, latest):
+    run = profile(WORKERS.format(workers) + TRAINING)
+    launches = run.profile.to_arrow("launches").to_pylist()
+    first = min(launch["sequence"] for launch in launches if launch["counted"])
+    assert earliest <= first // (len(launches) // 30) <= latest
+    assert complete(run.kernel("at::backward0"))
+
+
 def test_a_loop_is_counted_after_a_single_backward_pass(profile):
     inference = "    for _ in range(400):\n        for kernel in forward: kernel()\n"
     run = profile(TRAINING.replace("step in range(30)", "step in range(1)") + inference)

@@ -112,6 +112,42 @@ def test_a_loader_that_catches_up_during_pauses_still_sets_the_pace():
     assert (steps.idle[0].cause, steps.idle[0].location) == ("data-loading", "/src/program.py:7")
 
 
+def fed_by_two_workers(held, batch_us=150_000):
+    """Each makes every other batch, and begins it when the fourth before it has been taken."""
+    ready, taken = [], []
+
+    def step(machine, number):
+        begun = max(ready[-2] if number > 1 else 0, taken[-4] if number > 3 else 0)
+        ready.append(begun + batch_us)
+        machine.work(max(ready[-1] - machine.now, 0), 7, LOADER)
+        taken.append(machine.now)
+        machine.hold(held.get(number, 0))
+        for name in ("forward", "backward"):
+            machine.launch(name, 22_000)
+        machine.wait()
+
+    return step
+
+
+@pytest.mark.parametrize("counted_from", [12, 13, 15])
+@pytest.mark.parametrize("posted", [6, 9, 10])
+def test_steps_that_a_full_queue_fed_are_not_timed(counted_from, posted):
+    held = {0: 3_000_000, posted: 3000} | dict.fromkeys(range(counted_from, 36), 200_000)
+    steps = ran(fed_by_two_workers(held), 45).profile().steps
+    assert steps.step_ns == pytest.approx(75 * MS, rel=0.02)
+    assert steps.idle[0].cause == "data-loading"
+
+
+def test_a_loader_that_keeps_up_except_at_each_epochs_start_does_not_set_the_pace():
+    def step(machine, number):
+        machine.work(30_000 * (number % 10 in (0, 1)), 7, LOADER)
+        for name in ("forward", "backward"):
+            machine.launch(name, 22_000)
+        machine.wait()
+
+    assert ran(step, 53).profile().steps.step_ns == pytest.approx(50 * MS, rel=0.02)
+
+
 @pytest.mark.parametrize("us", [[2] * 50, [30, 1, 1, 1, 1] * 10])
 def test_tracing_is_not_charged_to_a_loop_that_the_host_limits(us):
     def step(machine, _):

@@ -13,12 +13,13 @@ from warplens.model.units import format_time
 
 # A step that was held up for less than this share of its time kept its pace.
 _HARMLESS_PAUSE = 0.02
+_PAUSE_THAT_FILLS_QUEUES = 0.1
 # A loader's queue fills while the program is held, and drains by a fraction of a batch a step.
 _LEAST_SETTLING, _MOST_SETTLING = 4, 100
 SLOW, _RECURRING = 2.5, 3
 _DRIFTS = {4: 0.15, 16: 0.35}
 """By how much of a step the idle time may differ among this many stretches."""
-_CLEAN_RUN = "For undisturbed times, run with --set none."
+CLEAN_RUN = "For undisturbed times, run with --set none."
 _OBSERVED = "Observing operators slowed the host. Run for more steps, or without --operators."
 
 
@@ -34,9 +35,15 @@ class Timing:
     disturbed: Mask
     unsettled: Mask
     """Those, and the steps after them in which queues may still be draining."""
+    held_up: Mask
+    """Disturbed by enough for a loader to get ahead."""
     timed: Indices
     """Nearest to their mean first."""
     estimate: str | None
+
+    @property
+    def own(self) -> Times:
+        return self.kernel + self.copy + self.idle
 
 
 def time_steps(work: Work, steps: Boundaries, waits: Waits) -> Timing:
@@ -49,7 +56,8 @@ def time_steps(work: Work, steps: Boundaries, waits: Waits) -> Timing:
     kernel = covered(union(launches.start, launches.end), *windows).astype(float)
     held = covered(work.pauses, *windows)
     counted = np.append(0, np.cumsum(launches.counted))
-    disturbed = (held > _HARMLESS_PAUSE * length) | (counted[steps.stop] > counted[steps.first])
+    has_counts = counted[steps.stop] > counted[steps.first]
+    disturbed = (held > _HARMLESS_PAUSE * length) | has_counts
     # The host would have run ahead during the work that it was made to wait for.
     idle = np.where(disturbed, (idle - _busy_in_pauses(work, windows)).clip(0), idle)
 
@@ -65,7 +73,8 @@ def time_steps(work: Work, steps: Boundaries, waits: Waits) -> Timing:
     estimate = estimate or _drift(own[timed], idle[timed])
     timed = timed[np.argsort(abs(own[timed] - own[timed].mean()), kind="stable")]
     copy = length - gaps - kernel
-    return Timing(kernel, copy, idle, tracing, disturbed, unsettled, timed, estimate)
+    held_up = (held > _PAUSE_THAT_FILLS_QUEUES * length) | has_counts | slowed
+    return Timing(kernel, copy, idle, tracing, disturbed, unsettled, held_up, timed, estimate)
 
 
 def _busy_in_pauses(work: Work, windows: Spans) -> Times:
@@ -88,7 +97,7 @@ def _choose(disturbed: Mask, held: Indices, has_start_up: bool) -> tuple[Indices
     if not (longest := int(since.max())):
         quietest = warm[held[warm] <= np.median(held[warm])]
         why = "Counting held up every step, so the GPU may well be idle for longer than this."
-        return quietest, disturbed, f"{why} {_CLEAN_RUN}"
+        return quietest, disturbed, f"{why} {CLEAN_RUN}"
     settling = np.minimum(np.where(paused, longest // 2, longest // 4), _MOST_SETTLING)
     settled = since > (settling if has_start_up else settling * paused)
     estimate = None
@@ -96,7 +105,7 @@ def _choose(disturbed: Mask, held: Indices, has_start_up: bool) -> tuple[Indices
         why = (
             f"No more than {longest} steps in a row ran undisturbed, too few for queues to settle."
         )
-        estimate = f"{why.replace('1 steps in a row', '1 step')} {_CLEAN_RUN}"
+        estimate = f"{why.replace('1 steps in a row', '1 step')} {CLEAN_RUN}"
     return np.flatnonzero(settled), paused & ~settled, estimate
 
 

@@ -8,6 +8,7 @@ from warplens.analysis.steps.causes import explain
 from warplens.analysis.steps.columns import ABSENT
 from warplens.analysis.steps.host import Host
 from warplens.analysis.steps.pace import Pace
+from warplens.analysis.steps.queues import after_queues_emptied
 from warplens.analysis.steps.tracing import launch_tracing_ns
 from warplens.analysis.steps.waits import step_at
 from warplens.model.arrays import Indices, Mask, Times
@@ -25,6 +26,9 @@ def describe(pace: Pace, host: Host, lines: LaunchLines, imported: bool) -> Step
     work, steps, timing = pace.work, pace.steps, pace.timing
     timed, chosen = _explained(pace)
     gaps = explain(work, pace.waits.only(np.flatnonzero(chosen)), host, lines, imported)
+    if steps.repeats and chosen.all():
+        timing = after_queues_emptied(timing, gaps)
+        timed = timing.timed
     kernel_ns, copy_ns, idle_ns, tracing_ns = (
         float(ns[timing.timed].mean())
         for ns in (timing.kernel, timing.copy, timing.idle, timing.tracing)

@@ -17,6 +17,8 @@ _MODEL_FUNCTIONS, _MODEL_FUNCTIONS_OF_LATE, _LATE_LAUNCHES = 16, 8, 80
 _STEPS_BEFORE_COUNTING, _STEPS_OF_A_LONG_RUN, _RUNS_OF_A_BROKEN_LOOP = 7, 16, 5
 _LAUNCHES_PER_FUNCTION = 10
 _STEPS_TO_SPARE, _STEPS_OF_ANY_LOOP = 2, 3
+# Each works two batches ahead, and makes another while those are used.
+_STEPS_FED_BY_A_WORKER, _STEPS_TO_TIME = 3, 6
 _LONGEST_SET_UP, _LONGEST_WARM_UP = 3000, 20_000
 _MOST, _NEARLY_ALL = 0.75, 0.9
 _SHORTEST_WAIT, _LONGEST_WAIT_OF_A_SMALL_PROGRAM = 2, 32
@@ -37,6 +39,7 @@ def launches_to_wait(seen: Snapshot, since_growth: int) -> int:
         return max(left, _soon(seen), _SHORTEST_WAIT)
     late = np.unique(seen.family[-_LATE_LAUNCHES:])
     if len(history.families) >= _MODEL_FUNCTIONS or len(late) >= _MODEL_FUNCTIONS_OF_LATE:
+        left = max(left, _for_loader(seen, seen.loop) if seen.loop else 0)
         for_steps = _for_steps(seen, seen.loop) if seen.loop else _soon(seen)
         if max(left, for_steps) <= 0:
             seen.settle()
@@ -69,10 +72,14 @@ def _for_backward_passes(seen: Snapshot) -> int:
 
 def _runs_backward(thread: int) -> bool:
     """A loop in PyTorch's own thread goes through a model's layers."""
+    return _name_of(thread).startswith(b"pt_autograd")
+
+
+def _name_of(thread: int) -> bytes:
     try:
-        return Path(f"/proc/{thread}/comm").read_bytes().startswith(b"pt_autograd")
+        return Path(f"/proc/{thread}/comm").read_bytes()
     except OSError:  # It has ended.
-        return False
+        return b""
 
 
 def _soon(seen: Snapshot) -> int:
@@ -117,6 +124,24 @@ def _for_tuning(seen: Snapshot) -> int:
     if not timed.any() or len(late) >= _MODEL_FUNCTIONS:
         return 0
     return 2 * max(map(history.first_seen, late.tolist())) - history.now
+
+
+def _for_loader(seen: Snapshot, loop: Loop) -> int:
+    """Only steps after a DataLoader's queue has emptied show whether it keeps up."""
+    workers = _loading_workers(seen.history.spool.events["hello"][0]["pid"])
+    steps = workers * _STEPS_FED_BY_A_WORKER + _STEPS_TO_TIME
+    # A longer wait could leave a short run without counters.
+    return (
+        (steps - loop.latest_run) * loop.period if workers and steps <= _STEPS_OF_A_LONG_RUN else 0
+    )
+
+
+def _loading_workers(pid: int) -> int:
+    try:
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_bytes().split()
+    except OSError:
+        return 0
+    return sum(_name_of(int(child)) == b"pt_data_worker\n" for child in children)
 
 
 def _restarts(loop: Loop | None) -> bool:
