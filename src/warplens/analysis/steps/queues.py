@@ -50,4 +50,5 @@ def _starved(timing: Timing, gaps: Gaps) -> Mask:
     own = is_loading[gaps.blame] & (gaps.step >= 0)
     loading = np.bincount(gaps.step[own], (gaps.end_ns - gaps.start_ns)[own], len(timing.idle))
     step_ns, if_ready = timing.own[timing.timed].min(), loading[timing.timed].min()
-    return (loading > if_ready + _LEAST_WAIT * step_ns) & (if_ready < _MOST_IF_READY * step_ns)
+    some_are_ready = if_ready < _MOST_IF_READY * step_ns
+    return np.asarray((loading > if_ready + _LEAST_WAIT * step_ns) & some_are_ready)
