@@ -146,9 +146,11 @@ std::string_view Replay::refusal_to_save(const Job& job) {
 }
 
 bool Replay::save(Job job) {
+  // First, since a pause counts only once it ends, and loading NVIDIA's libraries can prolong it.
+  Seconds time = unpaused_time();
   if (std::string_view refusal = refusal_to_save(job); !refusal.empty())
     return job.note(refusal), false;
-  Saved saved{std::move(job), unpaused_time(), checkpoint_bytes()};
+  Saved saved{std::move(job), time, checkpoint_bytes()};
   try {
     saved.before = std::make_unique<Checkpoint>(saved.context);
   } catch (const Failure&) {
