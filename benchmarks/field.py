@@ -11,6 +11,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from planted.judge import idle_by_cause
+
 import warplens
 
 PROGRAM = Path(__file__).parent / "workloads/field.py"
@@ -54,10 +56,7 @@ def describe(folder: Path, plain: dict[str, float], own: dict[str, float]) -> No
     judged, with_dram = coverage(profile)
     print(f"{folder.stem}: a verdict for {judged:.1%}, dram_pct for {with_dram:.1%}")
     if steps := profile.steps:
-        causes: Counter[str] = Counter()
-        for part in steps.idle:
-            causes[part.cause] += part.ns
-        idle = "".join(f", most of it {cause}" for cause, _ in causes.most_common(1))
+        idle = "".join(f", most of it {cause}" for cause, _ in idle_by_cause(steps).most_common(1))
         print(
             f"  step {steps.step_ns / 1e6:.2f} ms{', an estimate' * bool(steps.estimate)} "
             f"(plain: median {plain.get('step')}, mean {plain.get('mean')}), "

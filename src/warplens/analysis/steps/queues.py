@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from warplens.analysis.steps.timing import CLEAN_RUN, Timing
+from warplens.analysis.steps.timing import CLEAN_RUN, STEPS_TO_BE_SURE, Timing, typical_first
 from warplens.model.arrays import Indices, Mask
 from warplens.model.steps import Gaps
 
 # Of a step. Taking a batch that is ready costs a little too.
 _LEAST_WAIT, _MOST_IF_READY = 0.1, 0.25
-_LEAST_STEPS, _STEPS_TO_BE_SURE = 4, 8
+_LEAST_STEPS = 4
 
 
 def after_queues_emptied(timing: Timing, gaps: Gaps) -> Timing:
@@ -38,10 +38,8 @@ def after_queues_emptied(timing: Timing, gaps: Gaps) -> Timing:
     if not times_a_full_queue or (count := sum(map(len, fed_slowly))) < _LEAST_STEPS:
         return timing
     few = f"Only {count} steps ran undisturbed after the loader's queue had emptied. {CLEAN_RUN}"
-    timed = np.concatenate(fed_slowly)
-    own = timing.own[timed]
-    timed = timed[np.argsort(abs(own - own.mean()), kind="stable")]
-    return replace(timing, timed=timed, estimate=few if count < _STEPS_TO_BE_SURE else None)
+    timed = typical_first(np.concatenate(fed_slowly), timing.own)
+    return replace(timing, timed=timed, estimate=few if count < STEPS_TO_BE_SURE else None)
 
 
 def _starved(timing: Timing, gaps: Gaps) -> Mask:

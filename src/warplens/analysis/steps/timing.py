@@ -16,6 +16,7 @@ _HARMLESS_PAUSE = 0.02
 _PAUSE_THAT_FILLS_QUEUES = 0.1
 # A loader's queue fills while the program is held, and drains by a fraction of a batch a step.
 _LEAST_SETTLING, _MOST_SETTLING = 4, 100
+STEPS_TO_BE_SURE = 2 * _LEAST_SETTLING
 SLOW, _RECURRING = 2.5, 3
 _DRIFTS = {4: 0.15, 16: 0.35}
 """By how much of a step the idle time may differ among this many stretches."""
@@ -71,10 +72,14 @@ def time_steps(work: Work, steps: Boundaries, waits: Waits) -> Timing:
     own = length - gaps + idle
     timed = _without_hiccups(timed, own, ~disturbed)
     estimate = estimate or _drift(own[timed], idle[timed])
-    timed = timed[np.argsort(abs(own[timed] - own[timed].mean()), kind="stable")]
+    timed = typical_first(timed, own)
     copy = length - gaps - kernel
     held_up = (held > _PAUSE_THAT_FILLS_QUEUES * length) | has_counts | slowed
     return Timing(kernel, copy, idle, tracing, disturbed, unsettled, held_up, timed, estimate)
+
+
+def typical_first(steps: Indices, ns: Times) -> Indices:
+    return steps[np.argsort(abs(ns[steps] - ns[steps].mean()), kind="stable")]
 
 
 def _busy_in_pauses(work: Work, windows: Spans) -> Times:
@@ -101,7 +106,7 @@ def _choose(disturbed: Mask, held: Indices, has_start_up: bool) -> tuple[Indices
     settling = np.minimum(np.where(paused, longest // 2, longest // 4), _MOST_SETTLING)
     settled = since > (settling if has_start_up else settling * paused)
     estimate = None
-    if disturbed.any() and longest < 2 * _LEAST_SETTLING:
+    if disturbed.any() and longest < STEPS_TO_BE_SURE:
         why = (
             f"No more than {longest} steps in a row ran undisturbed, too few for queues to settle."
         )
