@@ -87,8 +87,8 @@ Counters::Counters(int device, std::optional<Repetition> repetition)
   if (!availability.empty()) write_availability(path_of(availability));
   auto list = supervisor::ask<PassList>(Json("passes").add("device", device));
   for (const PassFiles& pass : list.passes) {
-    passes_.push_back({pass.kind, pass.sees_cache, pass.gauges, read_file(pass.config_file),
-                       read_file(pass.prefix_file), pass.metrics});
+    passes_.push_back({pass.kind, pass.sees_cache, pass.gauges, pass.is_optional,
+                       read_file(pass.config_file), read_file(pass.prefix_file), pass.metrics});
     first_counted_ += pass.kind == Kind::kStalls;
   }
   chain_ = read_file(list.chain_file);
@@ -100,6 +100,23 @@ int Counters::first_patching() const {
     return pass.kind == Kind::kPatching || pass.kind == Kind::kInstructions;
   };
   return std::find_if(passes_.begin(), passes_.end(), patches) - passes_.begin();
+}
+
+std::vector<std::vector<int>> Counters::needless(const std::vector<uint64_t>& launches) const {
+  Pause pause(PauseReason::kSupervisor);
+  Json question = Json("needless").add("device", device_).add("launches", launches);
+  return supervisor::ask<Needless>(question).passes;
+}
+
+bool Counters::can_skip(int pass) {
+  if (!is_optional(pass) || gauged_.empty()) return false;
+  if (!skippable_) {
+    end_pass();
+    skippable_ = needless(gauged_);
+  }
+  return std::all_of(skippable_->begin(), skippable_->end(), [&](const std::vector<int>& passes) {
+    return std::count(passes.begin(), passes.end(), pass);
+  });
 }
 
 int Counters::open_pass(CUcontext context) const {
@@ -196,6 +213,7 @@ void Counters::end_launch(uint32_t correlation, bool launched, uint32_t flags) {
                   CountRecord{correlation, static_cast<uint32_t>(pass_), image_id_,
                               is_alone ? 0 : ranges_, flags | is_alone * kRangeProfiler});
     ++ranges_;
+    if (gauges(pass_)) gauged_.push_back(correlation);
   }
   if (!is_alone) return;
   write_image(pass_, launched);

@@ -31,6 +31,12 @@ class Counters {
   // Whether the pass counts L2 or DRAM traffic, which depends on what the cache holds.
   bool sees_cache(int pass) const { return passes_[pass].sees_cache; }
   bool gauges(int pass) const { return passes_[pass].gauges; }
+  bool is_optional(int pass) const { return passes_[pass].is_optional; }
+  // The passes that each of these launches, counted in a gauge that has ended, can do without.
+  std::vector<std::vector<int>> needless(const std::vector<uint64_t>& launches) const;
+  // For a round in which the same launches take all passes in order: whether none needs this one.
+  void begin_round() { gauged_.clear(), skippable_.reset(); }
+  bool can_skip(int pass);
   // The passes from this one on patch kernels.
   int first_patching() const;
   CUcontext context() const { return context_; }
@@ -71,6 +77,8 @@ class Counters {
   int pass_ = kNoPass;
   uint32_t image_id_ = 0, ranges_ = 0, capacity_ = 0;
   Clock::time_point last_used_;
+  std::vector<uint64_t> gauged_;  // in this round
+  std::optional<std::vector<std::vector<int>>> skippable_;
 };
 
 }  // namespace warplens

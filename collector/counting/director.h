@@ -29,7 +29,7 @@ void after_launch(bool succeeded);
 // For Settings::by_repetitions: waits for the GPU, and gives the launches that follow this pass, or
 // none if it is negative. A lead-in only opens the pass and refills the cache; the same pass must
 // follow.
-enum class Repetition { kNoSuchPass, kPlain, kLeadIn };
+enum class Repetition { kNoSuchPass, kPlain, kLeadIn, kNeedless };
 Repetition begin_repetition(int pass);
 
 // The program is about to record an event that may be a stopwatch.

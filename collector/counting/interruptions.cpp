@@ -113,18 +113,20 @@ Repetition begin_repetition(int pass) {
   Repetitions& now = state.repetitions;
   now.largest.launches = std::max(now.largest.launches, std::exchange(now.launches, 0));
   bool is_new = std::exchange(now.pass, std::max(pass, Counters::kNoPass)) != pass;
-  bool exists = pass < 0, sees_cache = false;
+  bool exists = pass < 0, sees_cache = false, is_needed = pass < 0;
   for (auto& [index, device] : state.devices) {
     // If the GPU stays busy the counters cannot start, and the launches that follow are noted.
     if (pass < 0 || (!turn && !device.counters)) continue;
     with_counters(state, index, [&](Counters& counters) {
       if (pass >= static_cast<int>(counters.passes())) return;
       exists = true;
+      is_needed |= !turn || !counters.can_skip(pass);
       sees_cache |= counters.sees_cache(pass);
     });
   }
   now.is_lead_in = is_new && sees_cache && !settings().cold_cache;
   if (!exists) return Repetition::kNoSuchPass;
+  if (!is_needed) return Repetition::kNeedless;
   spool::event(
       Json("call").add("pass", pass).add("lead_in", now.is_lead_in).add("time", timestamp()));
   return now.is_lead_in ? Repetition::kLeadIn : Repetition::kPlain;

@@ -15,8 +15,7 @@ struct Target : TargetOrder {
   size_t remaining = 0;  // launches, over all passes
   int64_t last_seen = 0, last_counted = 0;
   bool replay_tried = false;
-  bool is_stuck = false;           // it cannot be counted, so no pass waits for it
-  uint32_t gauged_launch = kNone;  // until the supervisor has been asked what it shows
+  bool is_stuck = false;  // it cannot be counted, so no pass waits for it
 
   bool is_pool() const { return shape == kNone; }
   bool lacks(int pass) const;

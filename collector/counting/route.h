@@ -13,7 +13,7 @@ namespace warplens {
 
 struct CounterPass {
   PassKind kind;
-  bool sees_cache, gauges;
+  bool sees_cache, gauges, is_optional;
   std::string config, prefix;  // empty in a pass that reads instructions
   std::vector<std::string> metrics;
 };

@@ -4,7 +4,6 @@
 
 #include "counting/cache.h"
 #include "io/pauses.h"
-#include "io/supervisor.h"
 
 namespace warplens::director {
 namespace {
@@ -31,16 +30,17 @@ bool change_pass(State& state, Counters& counters, const Launch& launch, const T
   return lead_in;
 }
 
-void drop_needless_passes(Rotation& rotation, int device) {
+void drop_needless_passes(Rotation& rotation, const Counters& counters, int device) {
   std::vector<Target*> gauged = rotation.gauged_on(device);
   if (gauged.empty()) return;
   std::vector<uint64_t> launches;
   for (Target* target : gauged) launches.push_back(std::exchange(target->gauged_launch, kNone));
-  Pause pause(PauseReason::kSupervisor);
-  auto needless =
-      supervisor::ask<Needless>(Json("needless").add("device", device).add("launches", launches));
+  auto needless = counters.needless(launches);
   for (size_t i = 0; i < gauged.size(); ++i) {
-    for (int pass : needless.passes.at(i)) gauged[i]->do_without(pass);
+    for (int pass : needless.at(i)) {
+      // One launch does not show a pool's busiest unit.
+      if (counters.is_optional(pass) || !gauged[i]->is_pool()) gauged[i]->do_without(pass);
+    }
   }
 }
 
@@ -53,15 +53,14 @@ void end_count(State& state, const Undertaking& count, bool succeeded) {
                         count.pass_is_new ? uint32_t{kDisturbed} : 0);
     if (!target) return;
     if (succeeded) target->received(pass, launch.position);
-    // One launch says too little of a pool's others.
-    if (succeeded && counters.gauges(pass) && !target->is_pool())
-      target->gauged_launch = launch.record.correlation;
+    if (succeeded && counters.gauges(pass)) target->gauged_launch = launch.record.correlation;
     Rotation& rotation = state.rotation;
-    bool hurries =
-        target->in_bursts && target->remaining && !rotation.awaited(pass, launch.position);
-    if (rotation.launches_needing(pass) && !hurries) return;
+    bool is_awaited = rotation.awaited(pass, launch.position);
     // A pass later, so that the supervisor has its answer ready.
-    if (!counters.gauges(pass)) drop_needless_passes(rotation, launch.shape->device);
+    if (!is_awaited && !counters.gauges(pass))
+      drop_needless_passes(rotation, counters, launch.shape->device);
+    bool hurries = target->in_bursts && target->remaining && !is_awaited;
+    if (rotation.launches_needing(pass) && !hurries) return;
     counters.end_pass();
     if (hurries) {
       // A burst is too short to spend one of its launches on each lead-in.

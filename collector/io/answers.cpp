@@ -30,13 +30,13 @@ void from_json(const nlohmann::json&, Acknowledgement&) {}
 READ_FIELDS(FunctionFacts, selected, collective, from_framework, from_autotuner,
             process_has_autotuner)
 READ_FIELDS(ChipNeeds, availability_file)
-READ_FIELDS(PassFiles, kind, sees_cache, gauges, config_file, prefix_file, metrics)
+READ_FIELDS(PassFiles, kind, sees_cache, gauges, is_optional, config_file, prefix_file, metrics)
 READ_FIELDS(PassList, passes, chain_file, instruction_metrics)
 READ_FIELDS(Needless, passes)
 READ_FIELDS(Condition, feature, values)
 READ_FIELDS(TargetOrder, shape, conditions, function, device, in_graph, least_threads, most_threads,
-            other_shapes, needs, chance, gap, since_seen, rare, follows, in_bursts, replayed,
-            duration)
+            other_shapes, needs, chance, gap, since_seen, gauged_launch, rare, follows, in_bursts,
+            replayed, duration)
 READ_FIELDS(Plan, devices_to_start, launches_until_next, launches_until_earliest, minds_new_shapes,
             launches_meanwhile, targets)
 READ_FIELDS(Settings, cupti_path, counting, filtering, from_start, count_timed, replay, skip, count,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/support.h"
+#include "io/records.h"
 
 namespace warplens {
 
@@ -28,7 +29,8 @@ enum class PassKind { kHardware, kPatching, kStalls, kInstructions };
 struct PassFiles {
   PassKind kind;
   bool sees_cache;
-  bool gauges;  // its counts can show that a kernel needs some later passes no more
+  bool gauges;       // its counts can show that a kernel needs some later passes no more
+  bool is_optional;  // no value is lost if a kernel then skips this one
   std::string config_file, prefix_file;
   std::vector<std::string> metrics;  // all that have a counter in it
 };
@@ -67,9 +69,10 @@ struct TargetOrder {
   double chance;                // of taking a launch, which spreads a pool's over the step
   int64_t gap;                  // launches from one of these to the next, on the long side
   int64_t since_seen;
-  bool rare;               // too rare for others to wait for, or to wait for others
-  bool follows;            // takes the passes that others open, and opens none
-  bool in_bursts = false;  // in some steps only; `gap` is then within one
+  uint32_t gauged_launch = kNone;  // until the supervisor has been asked what it shows
+  bool rare;                       // too rare for others to wait for, or to wait for others
+  bool follows;                    // takes the passes that others open, and opens none
+  bool in_bursts = false;          // in some steps only; `gap` is then within one
   bool replayed;
   Seconds duration;
 };

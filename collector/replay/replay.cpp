@@ -240,11 +240,13 @@ void Replay::run(Counters& counters, bool exiting) {
     });
   };
   supervisor::tell(Json("replaying").add("kernels", ranges()));
+  counters.begin_round();
   counters.begin_pass(context, 0, ranges());
   bool host_can_write = memory::host_visible_bytes() > 0;
   Checkpoint present(context);
   try {
     for (int pass = 0; pass < static_cast<int>(counters.passes()); ++pass) {
+      if (counters.can_skip(pass)) continue;
       size_t ranges_left = ranges();
       if (pass) counters.begin_pass(context, pass, ranges_left);
       uint64_t next_in_sequence = 0;

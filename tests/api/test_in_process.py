@@ -215,3 +215,16 @@ def test_another_profiler_that_keeps_cupti_is_named(script):
         """,
         FAKE_FAIL="cuptiSubscribe 39",
     )
+
+
+def test_no_call_is_made_for_passes_that_no_kernel_needs(script):
+    script("""
+        calls = {}
+        for like in ("copy_float4", "tensor_fp16"):
+            kernel = Kernel(like, like)
+            (measured,) = warplens.measure(kernel).kernels
+            assert not measured.uncounted and measured.metrics["flops_fp32"].value is not None
+            assert (measured.metrics["flops_tensor_fp16"].value > 0) == (like == "tensor_fp16")
+            calls[like] = kernel.runs()
+        assert calls["tensor_fp16"] - calls["copy_float4"] == 4
+    """)

@@ -44,6 +44,14 @@ def test_readings_reach_their_lines(source, launches, flags, in_graph):
     assert "source-incomplete" not in run.warnings
 
 
+@pytest.mark.parametrize("launches", [1, 60])
+def test_the_right_passes_are_skipped_behind_that_of_the_stalls(source, launches):
+    run = source(launches, "--set", "default")
+    (kernel,) = run.kernels
+    assert complete(kernel) and kernel.metrics["flops_tensor_fp16"].value == 0
+    assert len(set(run.profile.to_arrow("counts")["pass"].to_pylist())) == 13
+
+
 def test_a_failure_keeps_the_counters_and_is_named(source):
     run = source(1, FAKE_FAIL="cuptiPCSamplingEnable 999")
     assert int(run.output) == 1 and complete(run.kernels[0])

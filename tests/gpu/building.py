@@ -4,9 +4,9 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 
-def build(source, folder, *flags):
+def build(source, folder, *flags, arch="native"):
     program = folder / source.stem
-    command = ["nvcc", "-O3", "-lineinfo", "-arch=native", source, *flags, "-o", program]
+    command = ["nvcc", "-O3", "-lineinfo", f"-arch={arch}", source, *flags, "-o", program]
     subprocess.run(command, check=True)
     return program
 

@@ -72,8 +72,9 @@ def _call_repeatedly(fn: Callable[[], object], session: Session) -> None:
         fn()
     number = 0
     while (kind := session.begin_call(number)) is not CallKind.NO_SUCH_PASS:
-        fn()
-        number += kind is CallKind.PLAIN
+        if kind is not CallKind.NEEDLESS:
+            fn()
+        number += kind is not CallKind.LEAD_IN
 
 
 @contextlib.contextmanager

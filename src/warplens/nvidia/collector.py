@@ -13,6 +13,8 @@ class CallKind(enum.Enum):
     PLAIN = 1
     LEAD_IN = 2
     """It only refills the cache after the change of pass, so the same pass must follow."""
+    NEEDLESS = 3
+    """No kernel needs this pass, so the call is not to be made."""
 
 
 class Collector:

@@ -5,12 +5,14 @@ import functools
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from warplens.analysis.kernel.findings import SECTOR_BYTES
 from warplens.analysis.kernel.trust import times_differ
+from warplens.metrics.drilling import Drilling
 from warplens.metrics.passes import DURATION, INSTRUCTIONS, SASS_INSTRUCTIONS, Plan
+from warplens.metrics.tensor_ops import WITNESSES, ran_no_mma_sync
 from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import format_time
 from warplens.nvidia.calls import Buffer, NvidiaError
@@ -107,6 +109,27 @@ def _own_counters(image: Image, plan: Plan) -> bytes:
     return join_ranges(plan.chip, plan.passes[image.pass_index].prefix, [(image.read(), 0)])
 
 
+def has_only_wgmma(plan: Plan, counts: Iterable[Count]) -> bool:
+    """Whether a kernel's counts show that `wgmma` does whatever tensor work it has."""
+    witnesses = [count.values for count in counts if count.pass_index == plan.witness_pass]
+    return bool(witnesses) and all(map(ran_no_mma_sync, witnesses))
+
+
+def needless_passes(
+    plan: Plan, counts: Iterable[Count], drilling: Drilling | None = None
+) -> set[int]:
+    """Those that a kernel with these counts can do without."""
+    counts = list(counts)
+    needless = set(plan.optional_passes if has_only_wgmma(plan, counts) else ())
+    if drilling:
+        needless |= drilling.needless(*(c.values for c in counts if c.pass_index == drilling.gauge))
+    return needless
+
+
+def is_whole(plan: Plan, by_pass: Mapping[int, Count]) -> bool:
+    return len(by_pass.keys() | needless_passes(plan, by_pass.values())) == len(plan.passes)
+
+
 def choose_counts(counts: list[Count], plan: Plan, usual_ns: float) -> dict[int, Count]:
     """One count for each pass: a whole replay if there is one, else the most typical launches.
 
@@ -121,7 +144,7 @@ def choose_counts(counts: list[Count], plan: Plan, usual_ns: float) -> dict[int,
         if count.replayed:
             replays.setdefault(count.correlation, {})[count.pass_index] = count
     typical_last = sorted(counts, key=oddness, reverse=True)
-    whole = [replay for replay in replays.values() if len(replay) == len(plan.passes)]
+    whole = [replay for replay in replays.values() if is_whole(plan, replay)]
     if not whole:
         return {count.pass_index: count for count in typical_last}
     replay, traffic = min(whole, key=lambda replay: oddness(replay[0])), plan.cache_passes
@@ -205,6 +228,10 @@ def measure(
         sources = [chosen[i].source for i in sorted({i for part in spread for i in complete[part]})]
         (joined,) = plan.chip.evaluate(join_ranges(plan.chip, plan.join_prefix, sources), spread)
         values |= {p: v if math.isfinite(v) else None for p, v in zip(spread, joined, strict=True)}
+    if has_only_wgmma(plan, chosen.values()):
+        for part, own in plan.wgmma_parts.items():
+            if part not in complete and own in complete:
+                values[part], complete[part] = values[own], complete[own] + plan.homes[WITNESSES[0]]
 
     def measured(greatest: str, parts: list[str], unit: str) -> Measurement:
         doubt = next((suspect[i] for part in parts for i in complete[part] if i in suspect), None)

@@ -23,7 +23,9 @@ from warplens.record.decode.counts import (
     choose_counts,
     doubts,
     holds_our_writes,
+    is_whole,
     measure,
+    needless_passes,
     slight_differences,
 )
 from warplens.record.decode.launch_table import LaunchTable
@@ -142,7 +144,7 @@ class KernelBuilder:
         for row, counts in sorted(self.counts_of_row.items()):
             plan = self.plans[self.table.configs[self.table.config[row]]["device"]].plan
             chosen = {count.pass_index: count for count in counts}
-            if self.kernel_of_row[row] >= 0 and len(chosen) == len(plan.passes):
+            if self.kernel_of_row[row] >= 0 and is_whole(plan, chosen):
                 yield row, measure(plan, chosen, {}, "")
 
     def _timed_kernel(self, number: int, rows: Indices, variant: str | None) -> Kernel:
@@ -208,8 +210,9 @@ class KernelBuilder:
         chosen = choose_counts(counts, chip_plan.plan, typical) if chip_plan else {}
         if chosen:
             kernel.method = "replay" if any(s.replayed for s in chosen.values()) else "rotation"
-        passed_over = self._passed_over(chip_plan, counts) if chip_plan else {}
-        settled = chosen.keys() | passed_over.keys()
+        drilling = chip_plan.drilling if chip_plan and self.options.in_tiers else None
+        needless = needless_passes(chip_plan.plan, counts, drilling) if chip_plan else set()
+        settled = chosen.keys() | needless
         has_essentials = bool(chip_plan and settled >= set(range(chip_plan.plan.essential)))
         some_missed = self.options.each_launch and not self._has_counts[rows].all()
         if len(settled) < passes or not chip_plan or some_missed:
@@ -242,20 +245,14 @@ class KernelBuilder:
                 "on what the cache holds, or another process shares the GPU",
             )
         kernel.metrics = measure(chip_plan.plan, chosen, suspect, missing)
-        for pipe in (pipe for pipes in passed_over.values() for pipe in pipes):
-            kernel.metrics[pipe] = Measurement(value=None, unit="%", missing=NEEDLESS)
+        for index in needless - chosen.keys():
+            for pipe in drilling.optional.get(index, ()) if drilling else ():
+                kernel.metrics[pipe] = Measurement(value=None, unit="%", missing=NEEDLESS)
         if differences:
             kernel.metrics = as_estimates(kernel.metrics, *differences)
         if not self.options.cold_cache and holds_our_writes(kernel, chip_plan.plan, chosen):
             self.disturbed.append(kernel)
         kernel.metrics |= chip_plan.unavailable
-
-    def _passed_over(self, chip_plan: ChipPlan, counts: list[Count]) -> dict[int, list[str]]:
-        """The passes that the kernel did not need and did not get, with their metrics."""
-        if not (drilling := chip_plan.drilling) or not self.options.in_tiers:
-            return {}
-        needless = drilling.needless(*(c.values for c in counts if c.pass_index == drilling.gauge))
-        return {i: drilling.optional[i] for i in needless - {c.pass_index for c in counts}}
 
     def _blank(self, device: int, missing: str) -> dict[str, Measurement]:
         """Thousands of kernels can lack everything for one reason."""

@@ -20,7 +20,7 @@ from warplens.model.function import Pool
 from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import count_of
 from warplens.nvidia.config import join_ranges, scaled_range
-from warplens.record.decode.counts import Count, greatest_parts
+from warplens.record.decode.counts import Count, greatest_parts, has_only_wgmma, needless_passes
 from warplens.record.decode.spool import Spool
 from warplens.record.schedule.families import Family, SizeClasses, family_of, threads
 from warplens.record.schedule.planning import ChipPlan
@@ -89,13 +89,14 @@ def make_pools(
     for (family, _), own in by_class.items():
         own.sort(key=lambda member: -(member.kernel.total_ns or 0))
         chip_plan = plans[family.device]
-        seen = {draw.count.pass_index for member in own for draw in member.draws}
-        if seen >= set(range(chip_plan.plan.essential)) and own[0].kernel.total_ns:
-            pools.append(_pool(own, chip_plan, first_id + len(pools)))
+        plan, counts = chip_plan.plan, [draw.count for member in own for draw in member.draws]
+        settled = {count.pass_index for count in counts} | needless_passes(plan, counts)
+        if settled >= set(range(plan.essential)) and own[0].kernel.total_ns:
+            pools.append(_pool(own, chip_plan, first_id + len(pools), settled))
     return pools
 
 
-def _pool(members: list[Member], chip_plan: ChipPlan, id: int) -> Pool:
+def _pool(members: list[Member], chip_plan: ChipPlan, id: int, settled: set[int]) -> Pool:
     kernels = [member.kernel for member in members]
     chief, launches = kernels[0], sum(kernel.launches for kernel in kernels)
     total_ns = sum(kernel.total_ns or 0 for kernel in kernels)
@@ -122,7 +123,7 @@ def _pool(members: list[Member], chip_plan: ChipPlan, id: int) -> Pool:
         members=kernels,
     )
     estimator = _Estimator(pool, members, chip_plan.plan)
-    if len(estimator.by_pass) < len(chip_plan.plan.passes):
+    if len(settled) < len(chip_plan.plan.passes):
         pool.uncounted = (
             "its shapes keep changing, and only the passes that give a bound reached them; "
             "--all-kernels counts the rest"
@@ -262,6 +263,8 @@ class _Estimator:
             found[part] = self._estimate(part, values, self._weights(own, part))
         for passes, parts in spread.items():
             found |= self._spread_parts(parts, set(passes))
+        if has_only_wgmma(self._plan, (c for own in self.by_pass.values() for c in own.counts)):
+            found |= {p: found[own] for p, own in self._plan.wgmma_parts.items() if own in found}
 
         def measured(part: str, unit: str) -> Measurement:
             value, error = found[part] or (0, 0)

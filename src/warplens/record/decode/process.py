@@ -1,6 +1,8 @@
 """One process's records as a Process, its kernels and its timelines."""
 
 import re
+from collections import defaultdict
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from warplens.nvidia.installs import dotted
 from warplens.nvidia.machine import Driver
 from warplens.record import diagnosis
 from warplens.record.decode import columns, losses
-from warplens.record.decode.counts import CountReader
+from warplens.record.decode.counts import Count, CountReader
 from warplens.record.decode.kernels import KernelBuilder
 from warplens.record.decode.launch_table import read_launches
 from warplens.record.decode.partitions import add_partitions
@@ -41,13 +43,14 @@ class ProcessRecords:
     def read_images(self) -> None:
         self._counts.read_new({device: p.plan for device, p in self._outcome.plans.items()})
 
-    def needless_passes(self, device: int) -> dict[int, set[int]]:
-        """By the launches that have been counted in the pass that decides."""
-        if not (drilling := self._outcome.plans[device].drilling):
-            return {}
+    def counts_in(self, passes: Container[int]) -> dict[int, list[Count]]:
+        """By launch."""
         self.read_images()
-        gauged = (count for count in self._counts.counts if count.pass_index == drilling.gauge)
-        return {count.correlation: drilling.needless(count.values) for count in gauged}
+        by_launch = defaultdict(list)
+        for count in self._counts.counts:
+            if count.pass_index in passes:
+                by_launch[count.correlation].append(count)
+        return dict(by_launch)
 
     def build(self, options: Options, driver: Driver | None, end: Event | None = None) -> Result:
         """`end` stands for the event that a process which is about to end has yet to write."""

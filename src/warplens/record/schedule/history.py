@@ -40,6 +40,10 @@ class Counted(NamedTuple):
     flags: int
 
     @property
+    def correlation(self) -> int:
+        return int(self.launch["correlation"])
+
+    @property
     def replayed(self) -> bool:
         return bool(self.flags & REPLAYED)
 

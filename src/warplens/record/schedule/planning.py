@@ -41,6 +41,11 @@ class ChipPlan:
     def drilling(self) -> Drilling | None:
         return Drilling.of(self.plan)
 
+    def gauges(self, drills: bool) -> set[int]:
+        """The passes whose counts can show that a kernel needs some later ones no more."""
+        pipes = self.drilling.gauge if drills and self.drilling else None
+        return {index for index in (pipes, self.plan.witness_pass) if index is not None}
+
     @property
     def needs_availability(self) -> bool:
         return needs_availability(self.resolved.counters)

@@ -16,6 +16,7 @@ from warplens.analysis.identity.rules import Condition, Rule, learn_rules, might
 from warplens.model.arrays import Indices, groups
 from warplens.record.decode.spool import NONE
 from warplens.record.schedule.families import Family, SizeClasses, threads
+from warplens.record.schedule.gauges import Gauges
 from warplens.record.schedule.history import Counted, Snapshot
 
 MEASURE_ALL_UP_TO = 32
@@ -45,8 +46,7 @@ class Passes:
     patching: frozenset[int] = frozenset()
     in_place: frozenset[int] = frozenset()
     """Those that only a replay with a lead-in settles: restoring memory changes the cache."""
-    needless: Mapping[int, set[int]] = field(default_factory=dict)
-    """Those that a kernel can do without, by the counted launch that shows it."""
+    gauges: Gauges | None = None
 
 
 Saved = Mapping[int, bool]
@@ -78,6 +78,7 @@ class Target:
     sizes: tuple[int, int] = (0, 0)
     other_shapes: list[int] = field(default_factory=list)
     chance: float = 1
+    gauged_launch: int = NONE
 
     @property
     def is_live(self) -> bool:
@@ -89,7 +90,7 @@ class Target:
 
     def order(self) -> dict[str, object]:
         """As the collector's TargetOrder."""
-        own = "shape needs gap since_seen other_shapes chance"
+        own = "shape needs gap since_seen other_shapes chance gauged_launch"
         own += " rare follows in_bursts replayed"
         return {
             **{name: getattr(self, name) for name in own.split()},
@@ -359,16 +360,18 @@ class Targets:
             wanted = 1 if in_bursts else _LAUNCHES_FOR_A_BAR
             target = self._target((family, size_class), family, rows, counted, wanted)
             target.sizes, target.other_shapes = self._classes.limits(family, size_class), others
+            _drop_needless(target, counted, is_pool=True)
             if not in_bursts:
                 target.chance = min(_DRAWS_IN_A_STEP * len(steps) / len(rows), 1)
             yield target
 
 
-def _drop_needless(target: Target, counted: list[Counted]) -> None:
-    shown = (target.passes.needless.get(int(one.launch["correlation"])) for one in counted)
-    if verdicts := [passes for passes in shown if passes is not None]:
-        for index in set.intersection(*verdicts):
-            target.needs[index] = 0
+def _drop_needless(target: Target, counted: list[Counted], is_pool: bool = False) -> None:
+    if not counted or not (gauges := target.passes.gauges):
+        return
+    for index in gauges.needless((one.correlation for one in counted), is_pool):
+        target.needs[index] = 0
+    target.gauged_launch = gauges.unread(counted)
 
 
 def _is_regular(steps: Indices) -> bool:

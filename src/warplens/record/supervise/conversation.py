@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from warplens.record.decode.foresight import Extent
     from warplens.record.decode.process import ProcessRecords, Result
     from warplens.record.sampling.pool import Samplers
+    from warplens.record.schedule.gauges import Gauges
     from warplens.record.schedule.scheduler import Scheduler
     from warplens.record.schedule.targets import Passes
 
@@ -93,8 +94,8 @@ class Conversation:
             case "plan":
                 return self._plan(message)
             case "needless":
-                needless = self._records().needless_passes(message["device"])
-                return {"passes": [sorted(needless.get(one, ())) for one in message["launches"]]}
+                gauges = self._gauges(message["device"])
+                return {"passes": [sorted(gauges.needless([one])) for one in message["launches"]]}
             case "image":
                 self._records().read_images()
             case "ending":
@@ -248,15 +249,15 @@ class Conversation:
 
         # Stalls come first: after the counter passes, PC samples had no addresses (H200).
         passes = [_pass("stalls")] * self._stall_passes
-        drilling = chip_plan.drilling if self._options.in_tiers else None
+        gauges = chip_plan.gauges(self._options.in_tiers)
         for index, one in enumerate(chip_plan.plan.passes):
             files = written(f"config-{index}", one.config), written(f"prefix-{index}", one.prefix)
             kind = "patching" if one.patches_kernels else "hardware"
             spread = [part for part, homes in chip_plan.plan.homes.items() if index in homes]
             metrics = sorted({*one.metrics, *spread})
             sees_cache = index in chip_plan.plan.cache_passes
-            gauges = bool(drilling and index == drilling.gauge)
-            passes.append(_pass(kind, sees_cache, *files, metrics, gauges))
+            is_optional = index in chip_plan.plan.optional_passes
+            passes.append(_pass(kind, sees_cache, *files, metrics, index in gauges, is_optional))
         passes += [_pass("instructions")] * self._options.source
         chain = chip_plan.plan.chain if self._options.by_repetitions else b""
         return {
@@ -292,7 +293,21 @@ class Conversation:
             else plan.essential,
             patching=frozenset(first + i for i, p in enumerate(plan.passes) if p.patches_kernels),
             in_place=frozenset(first + index for index in in_place),
-            needless=self._records().needless_passes(device) if self._options.in_tiers else {},
+            gauges=self._gauges(device),
+        )
+
+    def _gauges(self, device: int) -> "Gauges":
+        load_analysis()
+        from warplens.record.schedule.gauges import Gauges
+
+        chip_plan, in_tiers = self.outcome.plans[device], self._options.in_tiers
+        passes = chip_plan.gauges(in_tiers)
+        return Gauges(
+            chip_plan.plan,
+            chip_plan.drilling if in_tiers else None,
+            passes,
+            self._records().counts_in(passes) if passes else {},
+            self._stall_passes,
         )
 
     def _plan(self, message: Message) -> Answer:
@@ -321,11 +336,13 @@ def _pass(
     prefix: str = "",
     metrics: Sequence[str] = (),
     gauges: bool = False,
+    is_optional: bool = False,
 ) -> Answer:
     return {
         "kind": kind,
         "sees_cache": sees_cache,
         "gauges": gauges,
+        "is_optional": is_optional,
         "config_file": config,
         "prefix_file": prefix,
         "metrics": metrics,

@@ -76,6 +76,11 @@ def print_plan(console: Console, plan: Plan, unavailable: dict[str, str]) -> Non
     if drilling := Drilling.of(plan):
         for index in drilling.optional:
             console.print(f"A kernel skips pass {index + 1} unless its pipe may be the busiest.")
+    if optional := plan.optional_passes:
+        console.print(
+            f"A kernel that runs no mma.sync skips pass {min(optional) + 1}"
+            + (f" to {max(optional) + 1}." if len(optional) > 1 else ".")
+        )
     for number, names in enumerate(pass_contents(plan), 1):
         console.print(f"\nPass {number}", style="bold")
         for name in names:
