@@ -4,6 +4,7 @@ The parts are accuracy, training, transpose, once, storm, dormant, sampling and 
 It needs nvcc, ncu, nsys and PyTorch.
 """
 
+import contextlib
 import os
 import shutil
 import signal
@@ -19,6 +20,7 @@ from field import pauses
 import warplens
 from warplens.nvidia.installs import find_installs
 from warplens.nvidia.machine import query_driver
+from warplens.record.supervise.descendants import living
 
 ROOT = Path(__file__).parent.parent
 WORKLOADS = ROOT / "benchmarks/workloads"
@@ -151,16 +153,19 @@ def once() -> None:
 
 def launch_cost(command: list[str]) -> float:
     """Microseconds, as storm prints them. nsys's slow post-processing is not waited for."""
+    mark = {"WARPLENS_SOCKET": f"benchmark-{os.getpid()}"} if "nsys" in command[0] else {}
     with subprocess.Popen(
         command,
+        env=os.environ | mark,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
-        start_new_session=True,
     ) as process:
         line = next(line for line in process.stdout or () if "us each" in line)
-        if "nsys" in command[0]:
-            os.killpg(process.pid, signal.SIGKILL)
+        # Its agent detaches itself, and would outlive the benchmark.
+        for pid in living(mark) if mark else ():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
     return float(line.split()[-3])
 
 

@@ -317,8 +317,9 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
                           const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !OwnCalls::active()) {
     auto& call = *static_cast<const CUpti_CallbackData*>(data);
-    if (settings().counting) notice_call();
     if (call.callbackSite == CUPTI_API_ENTER) host::enter(id, call.correlationId, call.symbolName);
+    // Second, since a thread's first look into PyTorch needs the loader's lock.
+    if (settings().counting) notice_call();
     if (hooks[id].call != Call::kIgnored) on_driver_call(hooks[id], call);
     if (call.callbackSite == CUPTI_API_EXIT) host::leave(call.correlationId);
   } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {

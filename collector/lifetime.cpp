@@ -160,9 +160,10 @@ bool attach(const char* socket_path, const char* spool_path) {
 void load_counter_libraries_meanwhile() {
   start_thread([] {
     for (const char* name : kCounterLibraries) {
-      if (std::lock_guard lock(forever<LoadingLock>()); !finishing) load_counter_library(name);
       // Making a context hides only one, and a framework needs the loader's lock right after that.
-      if (host::python::present()) std::this_thread::sleep_for(kBetweenLibraries);
+      if (name != *kCounterLibraries && host::python::present())
+        std::this_thread::sleep_for(kBetweenLibraries);
+      if (std::lock_guard lock(forever<LoadingLock>()); !finishing) load_counter_library(name);
     }
   });
 }

@@ -53,12 +53,14 @@ class PassRoute : public Route {
   void end_session() override;
 
  private:
+  void allocate_image();
   void begin_session(CUcontext context, size_t ranges);
   void initialise_image(const CounterPass& pass, size_t ranges);
   void configure(int pass);
   void unconfigure();
 
   const std::vector<CounterPass>& passes_;
+  const CounterPass* largest_ = nullptr;
   std::string chain_;
   size_t most_ranges_, session_ranges_ = 0;
   int first_counted_ = 0, next_in_chain_ = kNoPass;
@@ -96,18 +98,21 @@ void PassRoute::initialise_image(const CounterPass& pass, size_t ranges) {
   CALL(cuptiProfilerCounterDataImageInitializeScratchBuffer, &scratch);
 }
 
+void PassRoute::allocate_image() {
+  size_t most = 0;
+  for (const CounterPass& pass : passes_) {
+    size_t bytes = pass.prefix.empty() ? 0 : image_size(pass.prefix, most_ranges_);
+    if (bytes > most) most = bytes, largest_ = &pass;
+  }
+  image_.reset(static_cast<uint8_t*>(std::calloc(aligned(most), 1)));
+  if (!image_) throw std::bad_alloc();
+}
+
 void PassRoute::begin_session(CUcontext context, size_t ranges) {
   Pause pause(PauseReason::kSession);
   session_ranges_ = std::min(room_for(ranges), most_ranges_);
-  auto bytes = [&](const CounterPass& pass) {
-    return pass.prefix.empty() ? 0 : image_size(pass.prefix, most_ranges_);
-  };
-  const CounterPass& largest = *std::max_element(
-      passes_.begin(), passes_.end(),
-      [&](const CounterPass& a, const CounterPass& b) { return bytes(a) < bytes(b); });
-  if (!image_) image_.reset(static_cast<uint8_t*>(std::calloc(aligned(bytes(largest)), 1)));
-  if (!image_) throw std::bad_alloc();
-  initialise_image(largest, session_ranges_);
+  if (!image_) allocate_image();
+  initialise_image(*largest_, session_ranges_);
 
   PARAMS(CUpti_Profiler_BeginSession_Params, session);
   session.ctx = context;

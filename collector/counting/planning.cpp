@@ -82,6 +82,8 @@ void collect(Planning& planning, int64_t now) {
 void follow(State& state, Plan answer) {
   if (!answer.devices_to_start.empty()) {
     for (int device : answer.devices_to_start) with_counters(state, device, [](Counters&) {});
+    state.planning.meanwhile = answer.launches_meanwhile;
+    if (state.planning.meanwhile && state.rotation.has_nothing_left()) return post(state);
     answer = ask(state);
   }
   schedule_next(state.planning, answer, state.launches);

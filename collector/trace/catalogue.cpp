@@ -4,8 +4,8 @@
 #include <array>
 #include <atomic>
 #include <cstring>
-#include <map>
 #include <mutex>
+#include <unordered_map>
 #include <utility>
 
 #include "base/settings.h"
@@ -30,10 +30,17 @@ namespace {
 constexpr size_t kMostFunctions = 1 << 16;
 constexpr size_t kMostShapes = 1 << 16;
 
+// A handle can come back for another kernel after its module is unloaded, so its name counts too.
+using FunctionKey = std::pair<CUfunction, uint64_t>;
+struct HashOfKey {
+  size_t operator()(const FunctionKey& key) const noexcept {
+    return std::hash<CUfunction>{}(key.first) ^ key.second;
+  }
+};
+
 struct State {
   std::mutex functions_mutex;
-  // A handle can come back for another kernel after its module is unloaded.
-  std::map<std::pair<CUfunction, uint64_t>, Function> functions;
+  std::unordered_map<FunctionKey, Function, HashOfKey> functions;
   std::unordered_map<uint64_t, Function*> first_by_name;
   std::unordered_map<uint64_t, Shape> shapes;
   uint64_t matching_launches = 0;

@@ -38,6 +38,9 @@ def main() -> None:
     # Names of NVIDIA's are checked before the program starts.
     if command == "run" and any("__" in b for a, b in pairwise(sys.argv) if a == "--metrics"):
         _load_host_library_meanwhile()
+        from warplens.nvidia.preload import ask_the_machine_meanwhile
+
+        ask_the_machine_meanwhile()
     from warplens.cli.app import make_app
 
     try:

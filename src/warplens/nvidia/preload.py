@@ -1,4 +1,4 @@
-"""Loading NVIDIA's host library while Python does something else."""
+"""Doing what is slow in NVIDIA's libraries while Python does something else."""
 
 import threading
 
@@ -9,3 +9,11 @@ from warplens.nvidia.installs import find_installs
 def preload_host_library() -> None:
     if installs := find_installs():
         threading.Thread(target=open_without_gil, args=[installs[0].host_library]).start()
+
+
+def ask_the_machine_meanwhile() -> None:
+    """Only the first answers are slow: CUPTI's version is kept, and NVML stays loaded."""
+    from warplens.nvidia.machine import query_driver
+
+    threading.Thread(target=lambda: [cupti.version for cupti in find_installs()[:1]]).start()
+    threading.Thread(target=query_driver).start()

@@ -64,7 +64,13 @@ class Scheduler:
         ):
             # Starting waits for the passes to be packed, which a replay need not do yet.
             starts = [] if self._replays_suffice(seen, saved) else unstarted
-            return Plan(max(history.now, _LAUNCHES_BETWEEN_PLANS), devices_to_start=starts)
+            # A model's first plan is long in the making, and one step of it is cheaper than a wait.
+            step = seen.period if starts and rotates_a_model and seen.keeps_to_its_loop else 0
+            return Plan(
+                max(history.now, _LAUNCHES_BETWEEN_PLANS),
+                launches_meanwhile=_meanwhile(step),
+                devices_to_start=starts,
+            )
 
         repeating, one_offs = self._targets.find(seen, passes, saved)
         tiered = (
