@@ -1,7 +1,7 @@
 """Tensor operations for a kernel that runs no `mma.sync`, from far fewer passes.
 
 On Hopper, a format's operations are those of `wgmma` and those of the older `mma.sync`. The
-counters of `mma.sync` fill many passes, yet nearly all kernels run none: libraries use `wgmma`.
+counters of `mma.sync` fill many passes, yet most kernels run none, and libraries prefer `wgmma`.
 Four counts of instructions show whether a kernel does.
 """
 

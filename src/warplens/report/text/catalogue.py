@@ -77,10 +77,9 @@ def print_plan(console: Console, plan: Plan, unavailable: dict[str, str]) -> Non
         for index in drilling.optional:
             console.print(f"A kernel skips pass {index + 1} unless its pipe may be the busiest.")
     if optional := plan.optional_passes:
-        console.print(
-            f"A kernel that runs no mma.sync skips pass {min(optional) + 1}"
-            + (f" to {max(optional) + 1}." if len(optional) > 1 else ".")
-        )
+        first, last = min(optional) + 1, max(optional) + 1
+        which = f"pass {first}" if first == last else f"passes {first} to {last}"
+        console.print(f"A kernel that runs no mma.sync skips {which}.")
     for number, names in enumerate(pass_contents(plan), 1):
         console.print(f"\nPass {number}", style="bold")
         for name in names:
