@@ -105,7 +105,12 @@ int Counters::first_patching() const {
 std::vector<std::vector<int>> Counters::needless(const std::vector<uint64_t>& launches) const {
   Pause pause(PauseReason::kSupervisor);
   Json question = Json("needless").add("device", device_).add("launches", launches);
-  return supervisor::ask<Needless>(question).passes;
+  try {
+    return supervisor::ask<Needless>(question).passes;
+  } catch (const Failure&) {
+    // What is counted without a supervisor can still be recovered.
+    return std::vector<std::vector<int>>(launches.size());
+  }
 }
 
 bool Counters::can_skip(int pass) {

@@ -253,3 +253,42 @@ def test_the_launch_that_finds_warplens_dead_stays_with_its_kernel(fake_environm
     flags = ("--replay", "rotate", "--metrics", FEW_METRICS, "-o", tmp_path / "out")
     cli("run", *flags, "--", sys.executable, "-c", textwrap.dedent(source), env=fake_environment)
     assert [kernel.launches for kernel in warplens.open(tmp_path / "out").kernels] == [2001]
+
+
+def recovered(fake_environment, folder, monkeypatch, source):
+    """With the default set, of a program that calls `kill_warplens`."""
+    prelude = "from gpu import *\nstart()\nkill_warplens = lambda: os.kill(os.getppid(), 9)\n"
+    command = [sys.executable, "-S", "-c", prelude + textwrap.dedent(source)]
+    done = cli(
+        "run", "-o", folder / "out", "--replay", "rotate", "--", *command, env=fake_environment
+    )
+    assert done.returncode == -9, done.stderr
+    monkeypatch.setenv("WARPLENS_CUPTI", fake_environment["WARPLENS_CUPTI"])
+    return warplens.open(folder / "out")
+
+
+def test_a_round_of_passes_is_finished_without_warplens(fake_environment, tmp_path, monkeypatch):
+    source = """
+        tick = Kernel("tick", "fma_chain<double>")
+        for launch in range(30):
+            tick()
+            if launch == 9: kill_warplens()
+    """
+    (kernel,) = recovered(fake_environment, tmp_path, monkeypatch, source).kernels
+    assert (kernel.metrics["flops_fp64"].value, kernel.metrics["flops_tensor_fp16"].value) == (
+        FLOPS,
+        0,
+    )
+
+
+def test_changing_shapes_recover_what_several_passes_hold(fake_environment, tmp_path, monkeypatch):
+    source = """
+        import random
+        random.seed(3)
+        ragged = Kernel("at::ragged", "tensor_fp16")
+        allocate(2 << 30)
+        for size in random.sample(range(1000, 9000), 300): ragged(50 * size, grid=size)
+        kill_warplens()
+    """
+    (function,) = recovered(fake_environment, tmp_path, monkeypatch, source).functions
+    assert function.metrics["flops_tensor_fp16"].value > 0

@@ -65,6 +65,8 @@ def _plan_fields(chip_plan: ChipPlan) -> dict[str, Any]:
     return {name: getattr(plan, name) for name in _PLAN_TABLES} | {
         "chip": plan.chip.name,
         "passes": [one.metrics for one in plan.passes],
+        "prefixes": [one.prefix.hex() for one in plan.passes],
+        "essential": plan.essential,
         "join_prefix": plan.join_prefix.hex(),
         "resolved": vars(resolved) | {"unknown": list(map(str, resolved.unknown))},
     }
@@ -123,9 +125,12 @@ def _evaluator(outcome: Outcome, name: str, chips: dict[tuple[Cupti, str], Chip]
 def _chip_plan(fields: dict[str, Any], chip: Chip) -> ChipPlan:
     resolved = Resolved(**fields["resolved"])
     resolved.unknown = [UnknownName(text) for text in fields["resolved"]["unknown"]]
+    # Earlier releases wrote neither these nor `essential`, and their records give no pools.
+    prefixes = map(bytes.fromhex, fields.get("prefixes", [""] * len(fields["passes"])))
     plan = Plan(
         chip,
-        [Pass(b"", b"", metrics) for metrics in fields["passes"]],
+        [Pass(b"", *own) for own in zip(prefixes, fields["passes"], strict=True)],
+        fields.get("essential", 0),
         join_prefix=bytes.fromhex(fields["join_prefix"]),
         **{name: fields[name] for name in _PLAN_TABLES},
     )
