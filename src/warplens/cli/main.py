@@ -14,8 +14,9 @@ _LOOKUPS = ("metrics", "explain", "plan")
 _READERS = ("report", "diff", "roofline", "export", "sql")
 # Only one shared library loads at a time, so each of these would wait for NVIDIA's. They go first.
 _WITH_C_EXTENSIONS = (
-    *("array", "contextvars", "csv", "decimal", "hashlib", "heapq", "pickle", "pydantic_core"),
-    *("random", "shutil", "socket", "subprocess", "uuid", "yaml", "zoneinfo"),
+    *("array", "contextvars", "csv", "decimal", "hashlib", "heapq", "json", "pickle"),
+    *("pydantic_core", "queue", "random", "shutil", "socket", "subprocess", "uuid", "yaml"),
+    "zoneinfo",
 )
 
 
