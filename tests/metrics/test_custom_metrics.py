@@ -84,3 +84,10 @@ def test_a_file_that_is_not_text_is_not_ignored(load):
 def test_a_file_that_is_not_there_exits_2(tmp_path):
     done = cli("sets", env=os.environ | {"WARPLENS_METRICS": str(tmp_path / "gone.yaml")})
     assert done.returncode == 2 and "gone.yaml" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_run_of_nvidias_names_alone_still_checks_the_users_files_first(tmp_path):
+    environment = os.environ | {"WARPLENS_METRICS": str(tmp_path / "gone.yaml")}
+    flags = ["-o", tmp_path / "out", "--metrics", "dram__bytes.sum"]
+    done = cli("run", *flags, "--", "echo", "started", env=environment)
+    assert (done.returncode, done.stdout) == (2, "") and "gone.yaml" in done.stderr

@@ -15,8 +15,7 @@ _READERS = ("report", "diff", "roofline", "export", "sql")
 # Only one shared library loads at a time, so each of these would wait for NVIDIA's. They go first.
 _WITH_C_EXTENSIONS = (
     *("array", "contextvars", "csv", "decimal", "hashlib", "heapq", "json", "pickle"),
-    *("pydantic_core", "queue", "random", "shutil", "socket", "subprocess", "uuid", "yaml"),
-    "zoneinfo",
+    *("pydantic_core", "queue", "random", "shutil", "socket", "subprocess", "uuid", "zoneinfo"),
 )
 
 
@@ -80,14 +79,14 @@ def _start_lookup() -> None:
     atexit.register(gc.freeze)
     # Typer checks options with pydantic, which otherwise reads every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    _load_host_library_meanwhile()
+    _load_host_library_meanwhile("yaml")
 
 
-def _load_host_library_meanwhile() -> None:
+def _load_host_library_meanwhile(*with_c_extensions: str) -> None:
     import contextlib
     import importlib
 
-    for module in _WITH_C_EXTENSIONS:
+    for module in (*_WITH_C_EXTENSIONS, *with_c_extensions):
         with contextlib.suppress(ImportError):  # Older Typer has no pydantic.
             importlib.import_module(module)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from warplens.errors import WarplensError
 from warplens.metrics.definitions import UnknownName, lacks, nearest
-from warplens.metrics.loading import definitions, sections_and_sets
+from warplens.metrics.loading import definitions, sections_and_sets, user_files
 from warplens.metrics.nvidia_names import all_forms, split_name, usual_forms
 from warplens.model.patterns import REGEX, compile_pattern
 from warplens.nvidia.chip import Chip
@@ -36,15 +36,18 @@ class Request:
     @staticmethod
     def of(set_name: str | None, sections: Iterable[str], metrics: Iterable[str]) -> "Request":
         """Sections or metrics alone replace the default set; beside a named set they add to it."""
-        known, section_names, named = sections_and_sets(), split_list(sections), split_list(metrics)
+        section_names, named = split_list(sections), split_list(metrics)
+        if user_files():
+            definitions()  # A mistake in them is refused before a program starts.
         if set_name is not None or not (section_names or named):
-            section_names[:0] = known.sections_of(DEFAULT_SET if set_name is None else set_name)
+            chosen = DEFAULT_SET if set_name is None else set_name
+            section_names[:0] = sections_and_sets().sections_of(chosen)
         for name in named:
             if name.startswith(REGEX):
                 compile_pattern(name)
             elif "__" not in name:
                 definitions().metric(name)
-        members = (metric for name in section_names for metric in known.section(name).metrics)
+        members = (m for name in section_names for m in sections_and_sets().section(name).metrics)
         return Request(tuple(dict.fromkeys(members)), tuple(dict.fromkeys(named)))
 
     def __bool__(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from warplens.errors import WarplensError
-from warplens.metrics.loading import LARGEST_FILE_BYTES
+from warplens.metrics.definition_files import LARGEST_FILE_BYTES
 
 MOST_METRICS = 500
 
