@@ -225,3 +225,23 @@ def test_a_burst_that_begins_at_a_periodic_plan_is_counted(profile, warm_ups):
     shifted = run(last_plan - 1, 60)
     assert last_plan in plans(shifted)
     assert complete(shifted.kernel("late"))
+
+
+def test_a_model_runs_on_while_its_first_plan_is_made(profile):
+    run = profile(
+        """
+        layer = [Kernel(f"at::step{i}") for i in range(20)]
+        first, last = Kernel("at::embed"), Kernel("at::loss")
+        for _ in range(30):
+            for kernel in [first, *layer * 6, last]: kernel()
+        """
+    )
+    (process,) = run.profile.processes
+    calls = timeline(run.profile, "launches", process.id)["call_ns"].to_numpy()
+    pauses = timeline(run.profile, "pauses", process.id).to_pylist()
+    started, counted = (
+        min(p["start_ns"] for p in pauses if p["reason"] == reason)
+        for reason in ("session", "pass")
+    )
+    assert 16 <= ((started < calls) & (calls < counted)).sum() <= 123
+    assert all(map(complete, run.kernels))

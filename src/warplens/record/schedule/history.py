@@ -256,7 +256,7 @@ class Snapshot:
     @property
     def period_if_found(self) -> int:
         """Or 0. It does not look for the loop, which takes most of a plan's time."""
-        loop: Loop | None = vars(self).get("loop")
+        loop: Loop | None = self.loop if self.keeps_to_its_loop else vars(self).get("loop")
         return loop.period if loop else 0
 
     @property

@@ -65,7 +65,7 @@ class Scheduler:
             # Starting waits for the passes to be packed, which a replay need not do yet.
             starts = [] if self._replays_suffice(seen, saved) else unstarted
             # A model's first plan is long in the making, and one step of it is cheaper than a wait.
-            step = seen.period if starts and rotates_a_model and seen.keeps_to_its_loop else 0
+            step = seen.period_if_found if starts and rotates_a_model else 0
             return Plan(
                 max(history.now, _LAUNCHES_BETWEEN_PLANS),
                 launches_meanwhile=_meanwhile(step),
@@ -88,7 +88,7 @@ class Scheduler:
         until_next = max(growth * history.now, _LAUNCHES_BETWEEN_PLANS)
         meanwhile = _meanwhile(until_next) if history.now > _LAUNCHES_OF_A_SETTLED_PROGRAM else 0
         if not tiered:
-            if seen.keeps_to_its_loop or (rotates_a_model and seen.period_if_found):
+            if rotates_a_model and seen.period_if_found:
                 # A plan in the middle of a round would have to be waited for.
                 steps = max((np.count_nonzero(target.needs) for target in targets), default=0)
                 until_next = max(until_next, int(steps + _UNDISTURBED_STEPS) * seen.period)
