@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 from field import pauses
@@ -64,8 +65,8 @@ def spread(values: list[float]) -> str:
     return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
-def counted_share() -> float:
-    kernels = warplens.open("out").kernels
+def counted_share(profile: warplens.Profile) -> float:
+    kernels = profile.kernels
     whole = [kernel for kernel in kernels if kernel.method and not kernel.uncounted]
     return sum(k.total_ns or 0 for k in whole) / sum(k.total_ns or 0 for k in kernels)
 
@@ -88,8 +89,9 @@ def accuracy() -> None:
     subprocess.run([sys.executable, "-m", "pytest", "-q", "-s", "-m", "gpu"], cwd=ROOT, check=True)
 
 
-def paused() -> str:
-    return pauses(warplens.open("out"))[1]
+def last_run() -> str:
+    profile = warplens.open("out")
+    return f"{counted_share(profile):.1%} complete, {pauses(profile)[1]}"
 
 
 def training() -> None:
@@ -102,11 +104,15 @@ def training() -> None:
     output(profiled("--set", "quick") + train)
     plain = [seconds(train)]
     added: dict[str, list[float]] = {name: [] for name in requests}
+    order = deque(requests)
     for _ in range(ROUNDS):
+        # No request is always first, and each begins after a rest as long as reading a profile.
+        time.sleep(1)
+        order.rotate()
         totals = {}
-        for name, flags in requests.items():
-            totals[name] = seconds(profiled(*flags) + train)
-            print(f"{name}: {totals[name]:.2f} s, {counted_share():.1%} complete, {paused()}")
+        for name in order:
+            totals[name] = seconds(profiled(*requests[name]) + train)
+            print(f"{name}: {totals[name]:.2f} s, {last_run()}")
         plain.append(seconds(train))
         # A shared host's speed drifts, so each round is set against the plain runs on either side.
         for name, total in totals.items():
@@ -128,7 +134,7 @@ def transpose() -> None:
     program = ["./transpose"]
     plain = [seconds(program) for _ in range(ROUNDS)]
     ours = [seconds(profiled() + program) for _ in range(ROUNDS)]
-    print(f"transpose: {spread(plain)} s alone, {counted_share():.0%} complete, {paused()}")
+    print(f"transpose: {spread(plain)} s alone, {last_run()}")
     once_each = "--set detailed --filter-mode per-launch-config -c 1"
     theirs = seconds([*NCU, *once_each.split(), *program])
     ratio = theirs / statistics.median(ours)
@@ -144,10 +150,7 @@ def once() -> None:
             ours = [
                 seconds(profiled(*flags) + known, WARPLENS_CUPTI=str(folder)) for _ in range(ROUNDS)
             ]
-            print(
-                f"  {name}, CUPTI {version}: warplens {spread(ours)} s, "
-                f"{counted_share():.0%} complete"
-            )
+            print(f"  {name}, CUPTI {version}: warplens {spread(ours)} s, {last_run()}")
         print(f"  {name}: ncu {seconds([*NCU, '--metrics', counted_metrics(), *known]):.2f} s")
 
 
