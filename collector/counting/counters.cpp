@@ -230,7 +230,13 @@ void Counters::end_pass() {
   Pause pause(PauseReason::kPass);
   int pass = std::exchange(pass_, kNoPass);
   CurrentContext current(context_);
-  if (reader_) return reader_.reset();
+  if (auto reader = std::move(reader_)) {
+    if (!repetition_ || passes_[pass].kind != Kind::kStalls) return;
+    // Tracing resumed while PC sampling was still enabled, and left no record afterwards (H100).
+    trace::pause_kernels();
+    reader.reset();
+    return trace::resume_kernels();
+  }
   if (!route_->has_an_image_per_launch()) write_image(pass, ranges_);
 }
 

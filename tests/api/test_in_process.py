@@ -207,6 +207,17 @@ def test_source_lines_come_from_a_module_that_was_loaded_before(script, tmp_path
     )
 
 
+def test_no_launch_is_lost_between_stalls_and_counters(script):
+    script(
+        """
+        profile = warplens.measure(Kernel("gather"), source=True)
+        assert [w.message for w in profile.warnings if w.id != "source-incomplete"] == [], (
+            profile.warnings
+        )
+        """
+    )
+
+
 def test_another_profiler_that_keeps_cupti_is_named(script):
     script(
         """

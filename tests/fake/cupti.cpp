@@ -303,6 +303,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain, uint32_t id, const char**
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   ENTER();
   REQUIRE(state.request, "tracing began without buffers");
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && fake::samples_stalls())
+    return CUPTI_ERROR_NOT_COMPATIBLE;
   return state.kinds.insert(kind), CUPTI_SUCCESS;
 }
 

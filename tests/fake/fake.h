@@ -92,6 +92,7 @@ bool capture(CUstream stream, const CUDA_MEMSET_NODE_PARAMS& fill);
 bool has_session(CUcontext context);
 bool has_had_session();
 bool reads_instructions();
+bool samples_stalls();
 void announce_module(CUcontext context);
 // Returns whether the launch's instructions are being read.
 bool read_instructions(const std::string& function);

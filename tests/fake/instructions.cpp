@@ -52,6 +52,7 @@ uint32_t index_of(const std::vector<std::string>& names, const std::string& name
 }  // namespace
 
 bool fake::reads_instructions() { return state().enabled || state().patching; }
+bool fake::samples_stalls() { return state().enabled; }
 
 void fake::announce_module(CUcontext context) {
   static auto& cubin = *new std::string([] {

@@ -104,7 +104,10 @@ def pytorch():
             metrics = set(profile.to_arrow("instructions")["metric"].to_pylist())
             assert "smsp__sass_sectors_mem_global" in metrics, profile.warnings
             has_stalls = any("pcsamp" in metric for metric in metrics)
-            assert has_stalls or "could not place" in profile.warnings[-1].message, profile.warnings
+            said = {warning.id: warning.message for warning in profile.warnings}
+            assert has_stalls or "could not place" in said["source-incomplete"], said
+        profile = warplens.measure(lambda: data * 1.5, source=True)
+        assert not {"launches-lost", "calls-differ"} & {w.id for w in profile.warnings}
 
     def torch_profiler_before_and_after():
         for _ in range(2):

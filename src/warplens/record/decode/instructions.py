@@ -35,7 +35,7 @@ def read_instructions(
             readings += _readings(spool, names, number, _one_launch(records[found[number]]))
         complete &= found.keys()
     columns, warnings = instruction_table(readings, kernels)
-    return columns, [*warnings, *_losses(spool, kernels, complete)]
+    return columns, [*warnings, *_losses(spool, kernels, complete, bool(is_stall.any()))]
 
 
 def _one_launch(records: Records) -> Records:
@@ -59,7 +59,9 @@ def _cubin(folder: Path, checksum: int, function: str) -> Path:
     return next(holding, folder / f"{checksum}.cubin")
 
 
-def _losses(spool: Spool, kernels: list[Kernel], complete: set[int]) -> Iterator[Warning]:
+def _losses(
+    spool: Spool, kernels: list[Kernel], complete: set[int], has_stalls: bool
+) -> Iterator[Warning]:
     by_time = sorted(kernels, key=lambda kernel: -(kernel.total_ns or 0))
     if lacking := [kernel for kernel in by_time if kernel.id not in complete]:
         share = sum(k.total_ns or 0 for k in lacking) / (sum(k.total_ns or 0 for k in kernels) or 1)
@@ -86,7 +88,7 @@ def _losses(spool: Spool, kernels: list[Kernel], complete: set[int]) -> Iterator
         )
         yield Warning(id="source-incomplete", message=message)
     taken, dropped = (sum(e[key] for e in spool.events["stalls"]) for key in ("taken", "dropped"))
-    if dropped > _NOTABLE_DROPPED * taken:
+    if has_stalls and dropped > _NOTABLE_DROPPED * taken:
         message = (
             f"The hardware dropped {dropped:,} of {taken:,} stall samples, so shares "
             "by line are rougher."
