@@ -20,6 +20,7 @@ def test_a_real_profile_gives_the_right_readings():
         (QUIET, "latency"),
         (QUIET | {"dram_pct": 82, "memory_pct": 82, "l2_pct": 89}, "dram"),
         (QUIET | {"dram_pct": 15, "memory_pct": 80, "l2_pct": 85}, "l2"),
+        ({"sm_pct": 19, "memory_pct": 89, "l2_pct": 86}, None),
         (QUIET | {"l1_pct": 90, "memory_pct": 90, "shared_pct": 10}, "l1"),
         (QUIET | {"l1_pct": 90, "memory_pct": 90, "shared_pct": 88}, "shared"),
         (QUIET | {"fp16_pct": 70, "sm_pct": 70}, "fp16"),

@@ -61,6 +61,9 @@ def find_bound(kernel: Kernel) -> Bound | None:
         return None
     values = trusted(kernel)
     bound = None if _may_be_an_unread_pipe(kernel, values) else _bound_of(values)
+    if bound == "l2" and "dram_pct" not in kernel.metrics:
+        # A kernel that streams from DRAM keeps the L2 cache as busy.
+        bound = None
     if bound in (None, "latency") and is_mostly_launch(kernel):
         return "launch"
     loads = (kernel.metrics.get(f"{unit}_pct") for unit in _UNITS)
