@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from warplens.errors import WarplensError
-from warplens.metrics.definitions import UnknownName, lacks, nearest
+from warplens.metrics.definitions import Definitions, UnknownName, lacks, nearest
 from warplens.metrics.loading import definitions, sections_and_sets, user_files
 from warplens.metrics.nvidia_names import all_forms, split_name, usual_forms
 from warplens.model.patterns import REGEX, compile_pattern
@@ -37,17 +37,17 @@ class Request:
     def of(set_name: str | None, sections: Iterable[str], metrics: Iterable[str]) -> "Request":
         """Sections or metrics alone replace the default set; beside a named set they add to it."""
         section_names, named = split_list(sections), split_list(metrics)
-        if user_files():
-            definitions()  # A mistake in them is refused before a program starts.
-        if set_name is not None or not (section_names or named):
-            chosen = DEFAULT_SET if set_name is None else set_name
-            section_names[:0] = sections_and_sets().sections_of(chosen)
+        has_set = set_name is not None or not (section_names or named)
+        # Names alone need none, but a mistake in a user's file is refused before a program starts.
+        known = sections_and_sets() if has_set or section_names or user_files() else Definitions()
+        if has_set:
+            section_names[:0] = known.sections_of(DEFAULT_SET if set_name is None else set_name)
         for name in named:
             if name.startswith(REGEX):
                 compile_pattern(name)
             elif "__" not in name:
                 definitions().metric(name)
-        members = (m for name in section_names for m in sections_and_sets().section(name).metrics)
+        members = (metric for name in section_names for metric in known.section(name).metrics)
         return Request(tuple(dict.fromkeys(members)), tuple(dict.fromkeys(named)))
 
     def __bool__(self) -> bool:

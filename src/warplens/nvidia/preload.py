@@ -11,9 +11,15 @@ def preload_host_library() -> None:
         threading.Thread(target=open_without_gil, args=[installs[0].host_library]).start()
 
 
+def learn_cupti_version() -> None:
+    """Of the likeliest installation. It is kept for whoever asks next."""
+    for cupti in find_installs()[:1]:
+        _ = cupti.version
+
+
 def ask_the_machine_meanwhile() -> None:
     """Only the first answers are slow: CUPTI's version is kept, and NVML stays loaded."""
     from warplens.nvidia.machine import query_driver
 
-    threading.Thread(target=lambda: [cupti.version for cupti in find_installs()[:1]]).start()
+    threading.Thread(target=learn_cupti_version).start()
     threading.Thread(target=query_driver).start()

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 
 from warplens.errors import WarplensError
 from warplens.model.profile import Profile, Warning
-from warplens.nvidia.installs import find_installs
 from warplens.nvidia.machine import query_driver
-from warplens.nvidia.preload import preload_host_library
+from warplens.nvidia.preload import learn_cupti_version, preload_host_library
 from warplens.record import pytorch
 from warplens.record.drafts import Drafts
 from warplens.record.late_imports import load_meanwhile
@@ -109,9 +108,7 @@ def prepare(options: Options, progress: Callable[[str], None]) -> Shared:
     planner = Planner(options.request)
     driver = ThreadPoolExecutor(1).submit(query_driver)
     # The program would wait for this at its first CUDA call.
-    versions = ThreadPoolExecutor(1).submit(
-        lambda: [cupti.version for cupti in find_installs()[:1]]
-    )
+    versions = ThreadPoolExecutor(1).submit(learn_cupti_version)
     if options.request.names_nvidia_metrics:
         preload_host_library()
         versions.result()
