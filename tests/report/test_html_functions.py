@@ -113,6 +113,36 @@ def test_back_returns_to_the_table_as_it_was(viewer, gnn):
     assert (names(page), link.bounding_box()["y"]) == (shown, top)
 
 
+def test_two_moves_before_the_page_can_follow_leave_each_view_at_its_own_address(viewer, gnn):
+    page = viewer.open(gnn[1], "kernels")
+    page.locator("tbody tr").nth(1).locator("button.opener").click()
+    shown, passed = names(page), page.locator("tbody a").last.get_attribute("href")
+    page.locator("tbody a").first.click()
+    expect(page.locator("h1")).to_have_text(shown[0])
+    page.evaluate("(passed) => { location.hash = passed; location.hash = 'kernels'; }", passed)
+    viewer.drawn()
+    assert names(page) == shown
+    expect(page.get_by_role("link", name="Functions")).to_have_attribute("href", "#kernels")
+    viewer.go(passed[1:])
+    expect(page.locator("h1")).to_have_text(shown[-1])
+
+
+def test_a_search_typed_as_the_table_is_left_stays_with_the_table(viewer, gnn):
+    page = viewer.open(gnn[1], "kernels")
+    page.get_by_role("searchbox").evaluate(
+        """(box) => {
+            location.hash = "roofline";
+            box.value = "gather";
+            box.dispatchEvent(new Event("input"));
+        }"""
+    )
+    page.wait_for_selector("main[data-view=roofline]")
+    assert page.url.endswith("#roofline")
+    page.get_by_role("link", name="Functions").click()
+    expect(page.get_by_role("searchbox")).to_have_value("gather")
+    assert page.url.endswith("#kernels?q=gather")
+
+
 def test_next_follows_the_chosen_order(viewer, gnn):
     page = viewer.open(gnn[1], "kernels")
     page.get_by_role("button", name="Mean").click()

@@ -142,9 +142,8 @@ class Viewer:
         """Another view of the open page. Returns its text."""
         self.page.evaluate(
             """(route) => {
-                const oldURL = location.href;
                 history.replaceState(null, "", `#${route}`);
-                dispatchEvent(new HashChangeEvent("hashchange", { oldURL }));
+                dispatchEvent(new HashChangeEvent("hashchange"));
             }""",
             route,
         )

@@ -2,7 +2,7 @@
 
 import { button, choice, h, put, repaint } from "./base/dom.js";
 import { marksKey } from "./base/figure.js";
-import { currentRoute, href, noteOrder } from "./base/route.js";
+import { currentRoute, followAddress, href, noteOrder } from "./base/route.js";
 import { loadRun, report, viewHref } from "./base/run.js";
 import { startTheme, toggleTheme } from "./base/theme.js";
 import { hideTooltip, startTooltips } from "./base/tooltip.js";
@@ -137,8 +137,8 @@ async function start() {
   addEventListener("scroll", repaint);
   main.addEventListener("focusin", (event) => (lastFocus = event.target));
   history.scrollRestoration = "manual";
-  addEventListener("hashchange", (event) => {
-    leaveView(new URL(event.oldURL).hash);
+  followAddress((left) => {
+    leaveView(left);
     drawView();
   });
   await drawView();

@@ -3,6 +3,8 @@
 const MOST_ORDERS = 4;
 const orders = [];
 let saving = 0;
+// That of the view which shows. The browser's own changes first, and tells the page later.
+let address = location.hash;
 
 export function href(path, parameters = {}) {
   const query = new URLSearchParams(
@@ -11,8 +13,18 @@ export function href(path, parameters = {}) {
   return `#${path}${String(query) && `?${query}`}`;
 }
 
+/** Calls `onMove` with the address that was left, once for any changes that came together. */
+export function followAddress(onMove) {
+  address = location.hash;
+  addEventListener("hashchange", () => {
+    const left = address;
+    address = location.hash;
+    if (address !== left) onMove(left);
+  });
+}
+
 export function currentRoute() {
-  const [path, query] = location.hash.slice(1).split("?");
+  const [path, query] = address.slice(1).split("?");
   const [view, argument] = path.split("/");
   return { path, view, argument, parameters: Object.fromEntries(new URLSearchParams(query)) };
 }
@@ -20,7 +32,9 @@ export function currentRoute() {
 /** Notes a view's state in the address, without drawing again. */
 export function remember(changes) {
   const { path, parameters } = currentRoute();
-  history.replaceState(null, "", href(path, { ...parameters, ...changes }));
+  const isLeaving = address !== location.hash;
+  address = href(path, { ...parameters, ...changes });
+  if (!isLeaving) history.replaceState(null, "", address);
 }
 
 /** For state that changes many times a second, since browsers limit how often the address may. */
