@@ -17,9 +17,10 @@ import warplens
 
 PROGRAM = Path(__file__).parent / "workloads/field.py"
 NAMES = ["resnet", "generate", "ragged", "gnn", "graph_decode", "flax", "compiled"]
+Figures = dict[str, float]
 
 
-def timed(output: Path, *command: str | Path) -> dict[str, float]:
+def timed(output: Path, *command: str | Path) -> Figures:
     """The program's own figures, and the whole command's seconds."""
     if not output.exists():
         start = time.perf_counter()
@@ -51,7 +52,7 @@ def pauses(profile: warplens.Profile) -> tuple[float, str]:
     return paused.total(), f"paused {paused.total():.2f} s: {parts}"
 
 
-def describe(folder: Path, plain: dict[str, float], own: dict[str, float]) -> None:
+def describe(folder: Path, plain: Figures, traced: Figures, own: Figures) -> None:
     profile = warplens.open(folder)
     judged, with_dram = coverage(profile)
     print(f"{folder.stem}: a verdict for {judged:.1%}, dram_pct for {with_dram:.1%}")
@@ -71,9 +72,11 @@ def describe(folder: Path, plain: dict[str, float], own: dict[str, float]) -> No
             f"tracing {added - paused:+.2f} s, "
             f"start and report {own['command'] - plain['command'] - added:+.2f} s"
         )
-    if "memory" in plain and "memory" in own:
+    if all("memory" in figures for figures in (plain, traced, own)):
         print(
-            f"  {own['memory'] - plain['memory']:.0f} MB added to a peak of {plain['memory']:.0f}"
+            f"  to a peak of {plain['memory']:.0f} MB, tracing adds "
+            f"{traced['memory'] - plain['memory']:.0f} and counters "
+            f"{own['memory'] - traced['memory']:.0f} more"
         )
 
 
@@ -81,9 +84,13 @@ def main(folder: Path, names: list[str]) -> None:
     folder.mkdir(exist_ok=True)
     for name in names:
         command, profile = [sys.executable, PROGRAM, name], folder / f"{name}.warplens"
-        run = [sys.executable, "-m", "warplens", "run", "-f", "-o", profile, "--"]
+        run = [sys.executable, "-m", "warplens", "run", "-f", "-o"]
+        # First, since only its memory is used, and it leaves the caches warm for the timed runs.
+        only_tracing = [*run, folder / f"{name}.traced.warplens", "--set", "none", "--"]
+        traced = timed(folder / f"{name}.traced.txt", *only_tracing, *command)
         plain = timed(folder / f"{name}.plain.txt", *command)
-        describe(profile, plain, timed(folder / f"{name}.txt", *run, *command))
+        own = timed(folder / f"{name}.txt", *run, profile, "--", *command)
+        describe(profile, plain, traced, own)
 
 
 if __name__ == "__main__":
