@@ -1,7 +1,6 @@
 // A graph's launch. CUPTI counts no node of one, so where a node is wanted the collector walks the
 // graph: it launches every node itself, and hands the driver an empty graph instead.
 #include <algorithm>
-#include <unordered_set>
 
 #include "counting/cache.h"
 #include "counting/undertaking.h"
@@ -25,7 +24,6 @@ struct NodeIds {
 };
 
 struct HabitsByFunctions : std::unordered_map<uint32_t, Executable::Habits> {};
-struct Introduced : std::unordered_set<const Function*> {};
 
 bool has_host_call(const Sequence& sequence) {
   return std::any_of(sequence.steps.begin(), sequence.steps.end(), [](const Sequence::Step& step) {
@@ -42,27 +40,6 @@ std::vector<Function*> find_functions(const Sequence& sequence) {
                              : nullptr);
   }
   return functions;
-}
-
-void introduce_new(State& state, Executable& graph, const SharedSequence& sequence,
-                   const std::vector<Function*>& functions) {
-  Sequence kernels;
-  {
-    std::lock_guard lock(state.mutex);
-    for (size_t step = 0; step < functions.size(); ++step) {
-      if (functions[step] && per_recording<Introduced>().insert(functions[step]).second)
-        kernels.steps.push_back({sequence->steps[step].operation, {}});
-    }
-  }
-  if (kernels.steps.empty()) return;
-  Turn turn(state);
-  if (!turn || graph.sequence() != sequence) return;
-  CUdevice device;
-  CALL(cuCtxGetDevice, &device);
-  with_counters(state, device, [&](Counters& counters) {
-    counters.end_session();
-    instructions::introduce(graph.context, kernels);
-  });
 }
 
 void learn(Executable& graph, const SharedSequence& sequence,
@@ -187,9 +164,6 @@ bool direct(State& state, const std::shared_ptr<Executable>& graph, GraphLaunch&
   if (graph->known.sequence != sequence) {
     lock.unlock();
     std::vector<Function*> functions = find_functions(*sequence);
-    // A measurement sizes its counters from a whole repetition, so they must not start here.
-    if (settings().source && !settings().by_repetitions)
-      introduce_new(state, *graph, sequence, functions);
     lock.lock();
     learn(*graph, sequence, functions, call.stream);
     if (!graph->sequence()) return false;

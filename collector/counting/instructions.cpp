@@ -8,9 +8,7 @@
 #include <set>
 #include <utility>
 
-#include "graphs/rehearsal.h"
 #include "io/spool.h"
-#include "trace/trace.h"
 
 #define SIZED(type, variable) \
   type variable{};            \
@@ -38,44 +36,23 @@ uint32_t name_id(const char* text) {
   return entry->second;
 }
 
-class Sampling {
- public:
-  explicit Sampling(CUcontext context) : context_(context) {
-    SIZED(CUpti_PCSamplingEnableParams, enable);
-    enable.ctx = context_;
-    CALL(cuptiPCSamplingEnable, &enable);
-  }
-  ~Sampling() {
-    SIZED(CUpti_PCSamplingDisableParams, disable);
-    disable.ctx = context_;
-    api.cuptiPCSamplingDisable_(&disable);
-  }
-  Sampling(const Sampling&) = delete;
-
- private:
-  CUcontext context_;
-};
-
-void report_failure(const Failure& error) {
-  spool::event(Json("stalls_error").add("message", error.what()));
-}
-
 class StallReader : public Reader {
  public:
   StallReader(CUcontext context, std::optional<Seconds> longest)
       : context_(context), longest_(longest) {}
+  ~StallReader() override { disable(); }
 
   // Stalls come first, so a failure here must not end the counting.
   void before_launch(const Shape& shape) override try {
     if (failed_) return;
-    if (!sampling_) enable(longest_.value_or(shape.standing.time_alone));
+    if (!enabled_) enable(longest_.value_or(shape.standing.time_alone));
     SIZED(CUpti_PCSamplingStartParams, start);
     start.ctx = context_;
     CALL(cuptiPCSamplingStart, &start);
   } catch (const Failure& error) {
     failed_ = true;
-    sampling_.reset();
-    report_failure(error);
+    disable();
+    spool::event(Json("stalls_error").add("message", error.what()));
   }
 
   void after_launch(uint32_t correlation) override {
@@ -98,7 +75,7 @@ class StallReader : public Reader {
     } while (data.totalNumPcs && (data.remainingNumPcs || cuptis_.data.totalNumPcs));
     spool::event(
         Json("stalls").add("taken", taken).add("dropped", dropped).add("unplaced", unplaced));
-    if (!longest_) sampling_.reset();
+    if (!longest_) disable();
   }
 
  private:
@@ -143,7 +120,10 @@ class StallReader : public Reader {
 
   // All attributes at once: samples had no addresses when the period was set later (CUPTI 13.0).
   void enable(Seconds duration) {
-    sampling_.emplace(context_);
+    SIZED(CUpti_PCSamplingEnableParams, enable);
+    enable.ctx = context_;
+    CALL(cuptiPCSamplingEnable, &enable);
+    enabled_ = true;
     std::vector<uint32_t> indices = list_reasons();
     for (Buffer* buffer : {&cuptis_, &ours_})
       buffer->allocate(kInstructionsPerRead, indices.size());
@@ -171,6 +151,12 @@ class StallReader : public Reader {
     CALL(cuptiPCSamplingSetConfigurationAttribute, &config);
   }
 
+  void disable() {
+    SIZED(CUpti_PCSamplingDisableParams, disable);
+    disable.ctx = context_;
+    if (std::exchange(enabled_, false)) api.cuptiPCSamplingDisable_(&disable);
+  }
+
   void write(uint32_t correlation, const CUpti_PCSamplingPCData& at) {
     uint32_t function = name_id(at.functionName);
     for (size_t i = 0; i < at.stallReasonCount; ++i) {
@@ -184,10 +170,9 @@ class StallReader : public Reader {
 
   CUcontext context_;
   std::optional<Seconds> longest_;
-  bool failed_ = false;
+  bool enabled_ = false, failed_ = false;
   Buffer cuptis_, ours_;
   std::map<uint32_t, uint32_t> reason_ids_;
-  std::optional<Sampling> sampling_;  // last, since CUPTI holds a buffer until it ends
 };
 
 class MetricReader : public Reader {
@@ -275,14 +260,6 @@ std::unique_ptr<Reader> stall_reader(CUcontext context, std::optional<Seconds> l
 std::unique_ptr<Reader> metric_reader(CUcontext context, int device, const std::string& chip,
                                       const std::vector<std::string>& metrics) {
   return std::make_unique<MetricReader>(context, device, chip, metrics);
-}
-
-void introduce(CUcontext context, const Sequence& kernels) try {
-  trace::Untraced untraced;
-  Sampling sampling(context);
-  graphs::launch_disabled(kernels);
-} catch (const Failure& error) {
-  report_failure(error);
 }
 
 void keep_module(const CUpti_ModuleResourceData& module) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cuda/operation.h"
+#include "trace/launch.h"
 
 namespace warplens::instructions {
 
@@ -26,11 +26,6 @@ class Reader {
 std::unique_ptr<Reader> stall_reader(CUcontext context, std::optional<Seconds> longest);
 std::unique_ptr<Reader> metric_reader(CUcontext context, int device, const std::string& chip,
                                       const std::vector<std::string>& metrics);
-
-// CUPTI places a function's samples only if PC sampling was enabled at its first launch, not
-// counting traced ones outside graphs (H100 and H200, CUPTI 13.0). So a graph's kernels get such a
-// launch, in which they do not run, before the graph's own. It takes 0.11 s.
-void introduce(CUcontext context, const Sequence& kernels);
 
 // Saves a module that a launch uses, once, under the checksum by which readings name it.
 void keep_module(const CUpti_ModuleResourceData& module);

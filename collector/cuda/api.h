@@ -140,8 +140,7 @@ using NV::Cupti::Checkpoint::cuptiCheckpointSave;
   X(cuGraphExecDestroy) X(cuGraphLaunch) X(cuGraphLaunch_ptsz) X(cuMemcpy3DAsync_v2)              \
   X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) X(cuMemsetD2D8Async)                 \
   X(cuMemsetD2D16Async) X(cuMemsetD2D32Async) X(cuStreamCreate) X(cuStreamDestroy_v2)             \
-  X(cuStreamQuery) X(cuStreamBeginCapture_v2) X(cuStreamEndCapture) X(cuStreamGetCaptureInfo_v3)    \
-  X(cuGraphNodeSetEnabled)
+  X(cuStreamQuery) X(cuStreamBeginCapture_v2) X(cuStreamEndCapture) X(cuStreamGetCaptureInfo_v3)
 // clang-format on
 
 struct Api {

@@ -49,10 +49,9 @@ void run_side_by_side(const Sequence& sequence, size_t stuck, const Stream& its_
   }
 }
 
-using OwnGraph = std::unique_ptr<CUgraph_st, decltype(api.cuGraphDestroy_)>;
+}  // namespace
 
-// Null if the driver refuses a step.
-OwnGraph capture(const Sequence& sequence) {
+bool is_accepted(const Sequence& sequence) try {
   Stream stream;
   CALL(cuStreamBeginCapture_v2, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
   bool accepted = std::all_of(sequence.steps.begin(), sequence.steps.end(), [&](const auto& step) {
@@ -60,33 +59,10 @@ OwnGraph capture(const Sequence& sequence) {
   });
   CUgraph graph = nullptr;
   accepted &= api.cuStreamEndCapture_(stream, &graph) == CUDA_SUCCESS;
-  OwnGraph captured(graph, api.cuGraphDestroy_);
-  if (!accepted) captured.reset();
-  return captured;
-}
-
-}  // namespace
-
-bool is_accepted(const Sequence& sequence) try {
-  return capture(sequence) != nullptr;
+  if (graph) api.cuGraphDestroy_(graph);
+  return accepted;
 } catch (const Failure&) {
   return false;
-}
-
-void launch_disabled(const Sequence& kernels) {
-  OwnGraph graph = capture(kernels);
-  if (!graph) throw Failure("a graph's node", "refused");
-  size_t count = 0;
-  CALL(cuGraphGetNodes, graph.get(), nullptr, &count);
-  std::vector<CUgraphNode> nodes(count);
-  CALL(cuGraphGetNodes, graph.get(), nodes.data(), &count);
-  CUgraphExec handle;
-  CALL(cuGraphInstantiateWithFlags, &handle, graph.get(), 0);
-  std::unique_ptr<CUgraphExec_st, decltype(api.cuGraphExecDestroy_)> executable(
-      handle, api.cuGraphExecDestroy_);
-  for (CUgraphNode node : nodes) CALL(cuGraphNodeSetEnabled, handle, node, 0);
-  CALL(cuGraphLaunch, handle, nullptr);
-  CALL(cuCtxSynchronize);
 }
 
 bool rehearse(const Sequence& sequence, Seconds patience) {

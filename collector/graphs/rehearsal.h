@@ -1,4 +1,5 @@
-// Trying a graph's nodes apart from their graph. All of it needs an idle GPU and a closed gate.
+// Finding out whether a graph's nodes can be launched one at a time. Both need an idle GPU and a
+// closed gate.
 #pragma once
 
 #include "cuda/operation.h"
@@ -7,9 +8,6 @@ namespace warplens::graphs {
 
 // Whether the driver takes every step. None runs: they are captured, and the capture thrown away.
 bool is_accepted(const Sequence& sequence);
-
-// Launches the kernels as the disabled nodes of a graph, so that CUPTI sees them and none runs.
-void launch_disabled(const Sequence& kernels);
 
 // Runs every step once, and returns whether each finished before the next began. Once one has
 // outlasted `patience`, the rest run as in the graph, side by side, so the work is right either

@@ -183,7 +183,7 @@ bool Replay::confirm(bool finished, Seconds duration) {
 }
 
 void Replay::take_repeat(const Launch& launch) {
-  // CUPTI cannot place the stall samples of a function that first ran untraced (H200, 13.0).
+  // CUPTI cannot place the stall samples of a launch that follows an untraced one (H200, 13.0).
   if (saved_.empty() || settings().each_launch || settings().cold_cache || settings().source)
     return;
   Saved& last = saved_.back();

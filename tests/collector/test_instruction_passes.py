@@ -38,10 +38,11 @@ def test_readings_reach_their_lines(source, launches, flags, in_graph):
     assert int(run.output) == kernel.launches == launches
     assert complete(kernel) or "none" in flags
     rows = timeline(run.profile, "instructions", kernel.process).to_pylist()
-    assert sum(row["value"] for row in rows if row["metric"] == STALL) == 150
+    assert sum(row["value"] for row in rows if row["metric"] == STALL) == 150 * (not in_graph)
     assert [row["value"] for row in rows if row["metric"] == "smsp__sass_inst_executed"] == [64]
     assert all(row["file"].endswith("faults.cu") and row["line"] for row in rows)
-    assert "source-incomplete" not in run.warnings
+    assert ("source-incomplete" in run.warnings) == in_graph
+    assert not in_graph or "inside a CUDA graph" in run.warnings["source-incomplete"]
 
 
 @pytest.mark.parametrize("launches", [1, 60])
@@ -52,8 +53,7 @@ def test_the_right_passes_are_skipped_behind_that_of_the_stalls(source, launches
     assert len(set(run.profile.to_arrow("counts")["pass"].to_pylist())) == 13
 
 
-@pytest.mark.parametrize("in_graph", [False, True])
-def test_a_failure_keeps_the_counters_and_is_named(source, in_graph):
-    run = source(1, in_graph=in_graph, FAKE_FAIL="cuptiPCSamplingEnable 999")
+def test_a_failure_keeps_the_counters_and_is_named(source):
+    run = source(1, FAKE_FAIL="cuptiPCSamplingEnable 999")
     assert int(run.output) == 1 and complete(run.kernels[0])
     assert "cuptiPCSamplingEnable" in run.warnings["source-incomplete"]

@@ -95,10 +95,8 @@ bool has_had_session();
 bool reads_instructions();
 bool samples_stalls();
 void announce_module(CUcontext context);
-// A function's first launch that is untraced, or in a graph, decides if its samples can be placed.
-void settle_placing(const std::string& function);
 // Returns whether the launch's instructions are being read.
-bool read_instructions(const std::string& function);
+bool read_instructions(const std::string& function, bool is_traced);
 
 inline thread_local CUcontext current;
 inline std::atomic<uint32_t> correlation;

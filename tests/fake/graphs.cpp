@@ -76,7 +76,6 @@ CUgraph clone(CUgraph graph) {
 
 void run(const CUgraph_st& graph, uint32_t id, uint32_t correlation, CUstream stream) {
   for (auto& node : graph.nodes) {
-    if (!node->enabled && node->work.function) fake::settle_placing(node->work.function->name);
     if (!node->enabled) continue;
     if (node->type == CU_GRAPH_NODE_TYPE_MEMSET) fake::fill(node->fill.dst, node->fill.value);
     if (node->type == CU_GRAPH_NODE_TYPE_HOST) node->host.fn(node->host.userData);

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <fstream>
 #include <iterator>
-#include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -38,7 +38,7 @@ struct State {
   std::vector<std::string> reasons, metrics;
   std::vector<const Row*> pending;
   uint64_t unplaced = 0;
-  std::map<std::string, bool> placeable;  // by function
+  std::set<std::string> traced;  // functions whose last launch was, outside any graph
   bool attributes_set = false, enabled = false, sampling = false, primed = false,
        configured = false, patching = false;
 };
@@ -66,18 +66,17 @@ void fake::announce_module(CUcontext context) {
   resource_callback(CUPTI_CBID_RESOURCE_MODULE_PROFILED, context, &module);
 }
 
-void fake::settle_placing(const std::string& function) {
-  state().placeable.try_emplace(function, state().enabled);
-}
-
-bool fake::read_instructions(const std::string& function) {
+bool fake::read_instructions(const std::string& function, bool is_traced) {
   State& s = state();
   REQUIRE(s.sampling || !s.enabled || function == "warplens_evict",
           "a launch was serialised and lost while PC sampling was enabled");
-  if (!s.sampling && !s.patching) return false;
+  if (!s.sampling && !s.patching) {
+    is_traced ? void(s.traced.insert(function)) : void(s.traced.erase(function));
+    return false;
+  }
   bool is_old = variable("CUDA_INJECTION64_PATH").empty();
   bool lost = s.sampling && (is_old ? !std::exchange(s.primed, true) : has_had_session());
-  lost |= s.sampling && !is_old && !s.placeable[function];
+  lost |= s.sampling && !is_old && !s.traced.count(function);
   for (const Row& row : s.rows) {
     bool wanted =
         s.sampling ? State::is_stall(row) : index_of(s.metrics, row.metric) < s.metrics.size();

@@ -36,11 +36,8 @@ def cited(run, name):
     return {finding.id: finding.location for finding in run.kernel(name).findings}
 
 
-@pytest.mark.parametrize(
-    ("mode", "words"), [("auto", []), ("auto", ["graph"]), ("rotate", ["graph"])]
-)
-def test_findings_cite_the_strided_load_and_the_conflicting_read(tmp_path, built, mode, words):
-    run = record(tmp_path, ["--replay", mode], built / "known", 60, *words)
+def test_findings_cite_the_strided_load_and_the_conflicting_read(tmp_path, built):
+    run = record(tmp_path, [], built / "known", 60)
     assert cited(run, "copy_stride8")["uncoalesced-load"] == location_of(KNOWN, "in[tid() * 8]")
     assert cited(run, "bank_conflict32")["bank-conflicts"] == location_of(KNOWN, "sum += tile")
     lines = source_lines(run.profile, run.kernel("copy_stride8"))

@@ -59,12 +59,17 @@ def _cubin(folder: Path, checksum: int, function: str) -> Path:
     return next(holding, folder / f"{checksum}.cubin")
 
 
-def _why_unread(spool: Spool) -> str:
+def _why_unread(spool: Spool, lacking: list[Kernel]) -> str:
     unplaced = sum(e["unplaced"] > e["taken"] / 2 for e in spool.events["stalls"])
     if unplaced and spool.events["call"]:
         return (
             "CUPTI could not place their stall samples, as it often cannot in a process "
             "that measures itself. warplens run --source gets them."
+        )
+    if unplaced and any(kernel.in_graph for kernel in lacking):
+        return (
+            "CUPTI cannot place the stall samples of a kernel inside a CUDA graph, which gets only "
+            "counts. For stalls, run it once without the graph."
         )
     usual = (
         "They are read under the same rules as counters, in two more launches; "
@@ -86,7 +91,7 @@ def _losses(
             for kind in ("stalls_error", "counter_error")
             for event in spool.events[kind]
         ]
-        cause = f"CUPTI failed ({errors[0]})." if errors else _why_unread(spool)
+        cause = f"CUPTI failed ({errors[0]})." if errors else _why_unread(spool, lacking)
         message = (
             f"Stalls or counts by instruction are missing for {count_of(len(lacking), 'kernel')} "
             f"({share:.1%} of the time): {listing([kernel.name for kernel in lacking])}. {cause}"
