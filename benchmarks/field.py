@@ -76,7 +76,8 @@ def describe(folder: Path, plain: Figures, traced: Figures, own: Figures) -> Non
         print(
             f"  to a peak of {plain['memory']:.0f} MB, tracing adds "
             f"{traced['memory'] - plain['memory']:.0f} and counters "
-            f"{own['memory'] - traced['memory']:.0f} more"
+            f"{own['memory'] - traced['memory']:.0f} more: "
+            f"{own['memory'] - plain['memory']:.0f} in all"
         )
 
 

@@ -9,7 +9,7 @@ namespace warplens {
 namespace {
 
 constexpr uint32_t kRangeNameBytes = 32;
-constexpr size_t kSmallRoom = 32, kSpareRanges = 6, kRangesWorthFreeing = 8;
+constexpr size_t kSmallRoom = 32, kSpareRanges = 6;
 constexpr int kNoPass = -1;
 
 CUpti_Profiler_CounterDataImageOptions image_options(const std::string& prefix, size_t ranges) {
@@ -155,13 +155,9 @@ void PassRoute::begin_pass(CUcontext context, int pass, size_t ranges, size_t la
   // A hardware pass after a SASS pass makes EndSession crash in the driver, whatever comes between
   // them (H200, driver 580, CUPTI 12.9 and 13.0). The other order is safe.
   bool patches = passes_[pass].kind == PassKind::kPatching;
-  bool follows_patching = session_patched_ && !patches;
-  // Patching takes up to 60 MB, so a large session first gives back the room that it will not use.
-  bool is_oversized = patches && !session_patched_ && session_ranges_ > kSmallRoom &&
-                      session_ranges_ >= room_for(ranges) + kRangesWorthFreeing;
-  if (context != context_ || ranges > session_ranges_ || follows_patching || is_oversized) {
+  if (context != context_ || (session_patched_ && !patches) || ranges > session_ranges_) {
     end_session();
-    begin_session(context, patches ? ranges : std::max(ranges, later_ranges));
+    begin_session(context, std::max(ranges, later_ranges));
   }
   session_patched_ = patches;
   initialise_image(passes_[pass], ranges);

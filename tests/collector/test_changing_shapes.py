@@ -76,14 +76,6 @@ def test_a_model_gets_verdicts_for_most_of_its_time_and_each_pass_is_opened_once
     assert len(opened) == len(set(opened)) > 4
 
 
-@pytest.mark.parametrize(("flags", "rooms"), [([], [64, 32]), (["--all-kernels"], [64])])
-def test_a_large_session_makes_way_for_patching_only_if_it_has_room_to_spare(
-    profile, tmp_path, flags, rooms
-):
-    profile(MODEL, *flags, metrics=None, FAKE_ROOMS=str(tmp_path / "rooms"))
-    assert list(map(int, (tmp_path / "rooms").read_text().split())) == rooms
-
-
 def test_a_librarys_long_kernel_is_not_patched_unless_it_is_a_product(profile):
     long = ["at::native::softmax_kernel", "sm90_xmma_gemm_f32", "my_kernel"]
     source = MODEL.replace(

@@ -419,7 +419,6 @@ CUptiResult cuptiProfilerBeginSession(CUpti_Profiler_BeginSession_Params* p) {
   session = {}, state.had_session = true;
   session.context = p->ctx, session.image = p->pCounterDataImage,
   session.capacity = p->counterDataImageSize, session.most_ranges = p->maxRangesPerPass;
-  std::ofstream(variable("FAKE_ROOMS"), std::ios::app) << session.most_ranges << "\n";
   return CUPTI_SUCCESS;
 }
 
