@@ -86,8 +86,10 @@ def main(folder: Path, names: list[str]) -> None:
     for name in names:
         command, profile = [sys.executable, PROGRAM, name], folder / f"{name}.warplens"
         run = [sys.executable, "-m", "warplens", "run", "-f", "-o"]
-        # First, since only its memory is used, and it leaves the caches warm for the timed runs.
         only_tracing = [*run, folder / f"{name}.traced.warplens", "--set", "none", "--"]
+        if not profile.exists():
+            # A first run fills caches, such as torch.compile's, which takes time and memory.
+            subprocess.run(command, check=True, capture_output=True)
         traced = timed(folder / f"{name}.traced.txt", *only_tracing, *command)
         plain = timed(folder / f"{name}.plain.txt", *command)
         own = timed(folder / f"{name}.txt", *run, profile, "--", *command)
