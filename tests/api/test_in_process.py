@@ -207,6 +207,23 @@ def test_source_lines_come_from_a_module_that_was_loaded_before(script, tmp_path
     )
 
 
+def test_a_graphs_missing_stalls_are_not_promised_by_another_command(script, tmp_path):
+    (tmp_path / "readings").write_text("gather 16 smsp__pcsamp_warps_issue_stalled_wait 5")
+    script(
+        """
+        gather = Kernel("gather")
+        def step():
+            with Graph() as graph: graph.add(gather)
+            graph()
+        said = {w.id: w.message for w in warplens.measure(step, FEW, source=True).warnings}
+        assert "without the graph" in said["source-incomplete"], said
+        assert "run --source" not in said["source-incomplete"], said
+        """,
+        FAKE_READINGS=str(tmp_path / "readings"),
+        FAKE_CUBIN=str(DATA / "source/faults-sm_90.cubin"),
+    )
+
+
 def test_no_launch_is_lost_between_stalls_and_counters(script):
     script(
         """

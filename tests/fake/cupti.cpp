@@ -205,7 +205,7 @@ bool fake::count(const Work& work, Job job) {
     job = {recorded_duration(std::stoul(disturbed)), uint32_t(std::stoul(disturbed))};
   Session& session = state.sessions[work.context->device];
   bool is_traced = state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  if (read_instructions(work.function->name, is_traced && !work.graph)) {
+  if (read_instructions(work.function->name, is_traced, work.graph)) {
     REQUIRE(!is_traced, "tracing was on while instructions were read");
     return true;
   }

@@ -96,7 +96,7 @@ bool reads_instructions();
 bool samples_stalls();
 void announce_module(CUcontext context);
 // Returns whether the launch's instructions are being read.
-bool read_instructions(const std::string& function, bool is_traced);
+bool read_instructions(const std::string& function, bool is_traced, bool in_graph);
 
 inline thread_local CUcontext current;
 inline std::atomic<uint32_t> correlation;

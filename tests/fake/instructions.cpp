@@ -66,17 +66,17 @@ void fake::announce_module(CUcontext context) {
   resource_callback(CUPTI_CBID_RESOURCE_MODULE_PROFILED, context, &module);
 }
 
-bool fake::read_instructions(const std::string& function, bool is_traced) {
+bool fake::read_instructions(const std::string& function, bool is_traced, bool in_graph) {
   State& s = state();
   REQUIRE(s.sampling || !s.enabled || function == "warplens_evict",
           "a launch was serialised and lost while PC sampling was enabled");
   if (!s.sampling && !s.patching) {
-    is_traced ? void(s.traced.insert(function)) : void(s.traced.erase(function));
+    is_traced && !in_graph ? void(s.traced.insert(function)) : void(s.traced.erase(function));
     return false;
   }
   bool is_old = variable("CUDA_INJECTION64_PATH").empty();
   bool lost = s.sampling && (is_old ? !std::exchange(s.primed, true) : has_had_session());
-  lost |= s.sampling && !is_old && !s.traced.count(function);
+  lost |= s.sampling && (in_graph || (!is_old && !s.traced.count(function)));
   for (const Row& row : s.rows) {
     bool wanted =
         s.sampling ? State::is_stall(row) : index_of(s.metrics, row.metric) < s.metrics.size();

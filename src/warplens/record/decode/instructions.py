@@ -61,16 +61,19 @@ def _cubin(folder: Path, checksum: int, function: str) -> Path:
 
 def _why_unread(spool: Spool, lacking: list[Kernel]) -> str:
     unplaced = sum(e["unplaced"] > e["taken"] / 2 for e in spool.events["stalls"])
-    if unplaced and spool.events["call"]:
-        return (
+    causes = []
+    if spool.events["call"] and not all(kernel.in_graph for kernel in lacking):
+        causes.append(
             "CUPTI could not place their stall samples, as it often cannot in a process "
             "that measures itself. warplens run --source gets them."
         )
-    if unplaced and any(kernel.in_graph for kernel in lacking):
-        return (
+    if any(kernel.in_graph for kernel in lacking):
+        causes.append(
             "CUPTI cannot place the stall samples of a kernel inside a CUDA graph, which gets only "
             "counts. For stalls, run it once without the graph."
         )
+    if unplaced and causes:
+        return " ".join(causes)
     usual = (
         "They are read under the same rules as counters, in two more launches; "
         "and a very short kernel may end before any sample."
