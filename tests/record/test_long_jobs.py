@@ -33,6 +33,28 @@ SERVER = """
 """
 
 
+# warplens, with slow packing that says what had happened by then.
+SLOW_PACKING = """
+    import pathlib, sys, time
+    from warplens.cli.main import main
+    from warplens.nvidia.machine import Driver, Gpu
+    from warplens.record import run
+    from warplens.record.schedule.planning import ChipPlan
+
+    def make(*arguments, pack=ChipPlan.make):
+        loaded = "warplens.record.saving" in sys.modules
+        time.sleep(3)
+        traced = any(file.stat().st_size for file in pathlib.Path().rglob("kernels.bin"))
+        print(f"{loaded=} {traced=}", file=sys.stderr)
+        return pack(*arguments)
+
+    ChipPlan.make = make
+    if sys.argv.pop(1) == "nvml":
+        run.query_driver = lambda: Driver("580.0", (13, 0), (Gpu("NVIDIA H200", (9, 0)),))
+    main()
+"""
+
+
 class Job:
     def __init__(self, process, environment, folder):
         self.process, self._environment, self._folder = process, environment, folder
@@ -46,6 +68,16 @@ class Job:
         done = self.capture("-o", name, *flags)
         assert done.returncode == 0, done.stderr
         return warplens.open(self._folder / name)
+
+    def captured_with_slow_packing(self, driver):
+        warplens_ = [sys.executable, "-c", textwrap.dedent(SLOW_PACKING), driver]
+        flags = [str(self.pid), "-o", "slow", "-d", "2", "--metrics", FEW_METRICS]
+        where = {"env": self._environment, "cwd": self._folder}
+        done = subprocess.run(
+            [*warplens_, "capture", *flags], capture_output=True, text=True, **where
+        )
+        assert done.returncode == 0, done.stderr
+        return warplens.open(self._folder / "slow"), done.stderr
 
     def start_capture(self, name):
         command = [*WARPLENS, "capture", str(self.pid), "-o", name, "-d", "60", "--set", "none"]
@@ -109,7 +141,7 @@ def test_a_dormant_program_is_captured_again_and_again(job, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["server.py"]
     counted = running.captured("counted", "--metrics", FEW_METRICS)
     traced = running.captured("traced", "-d", "0.5", "--set", "none")
-    again = running.captured("again", "-d", "1", "--metrics", FEW_METRICS)
+    again = running.captured("again", "--metrics", FEW_METRICS)
     for profile in (counted, traced, again):
         assert {kernel.name for kernel in profile.kernels} == {"first", "second"}
         assert all(complete(kernel) == (profile is not traced) for kernel in profile.kernels)
@@ -126,6 +158,24 @@ def test_a_short_capture_is_not_spent_on_starting_its_sampler(job):
     running = job("--on-demand")
     profile = running.captured("sampled", "-d", "0.5", "--sample")
     assert min((kernel.launches for kernel in profile.kernels), default=0) > 2
+    assert running.ends_unharmed()
+
+
+def test_a_capture_gets_ready_while_the_program_runs_untouched(job):
+    running = job("--on-demand")
+    _, said = running.captured_with_slow_packing("nvml")
+    assert "loaded=True traced=False" in said and "traced=True" not in said
+    assert running.ends_unharmed()
+
+
+def test_a_short_capture_is_not_spent_on_packing_for_a_chip_that_was_not_foreseen(job):
+    running = job("--on-demand")
+    # The first one also loads NVIDIA's libraries into the program.
+    running.captured("first", "--metrics", FEW_METRICS)
+    profile, said = running.captured_with_slow_packing("none")
+    assert "traced=True" in said
+    # The program is held for the packing at its third step.
+    assert min(kernel.launches for kernel in profile.kernels) > 3
     assert running.ends_unharmed()
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from warplens.errors import WarplensError
 from warplens.model.profile import Profile, Warning
 from warplens.record.enough import POLL_SECONDS
+from warplens.record.late_imports import load_analysis
 from warplens.record.options import LONGEST_CAPTURE_SECONDS, Options, ReplayMode
 from warplens.record.run import Recording, prepare, recording
 from warplens.record.sufficiency import Sufficiency
@@ -66,6 +67,8 @@ def _start(pid: int, run: Recording, stack: contextlib.ExitStack) -> list[remote
             f"Process {pid} cannot be captured: it has not started CUDA yet, or it was not "
             "started with: warplens run --on-demand -- COMMAND"
         )
+    # The program is already launching, and would be held at its first plan for this.
+    load_analysis()
     for one in remotes:
         one.ask_to_capture(run.variables)
     for one in remotes:
@@ -79,15 +82,10 @@ def _wait(
     seconds: float | None,
     told_to_end: Callable[[], bool],
 ) -> None:
-    began, samplers = time.monotonic(), run.shared.samplers
-
-    def seconds_left() -> float:
-        # The program is held while a sampler starts, which can outlast a short capture.
-        start = max(began, samplers.last_start) if samplers else began
-        return start + (seconds or LONGEST_CAPTURE_SECONDS) - time.monotonic()
-
+    clock = run.shared.clock
+    end = clock.seconds() + (seconds or LONGEST_CAPTURE_SECONDS)
     sufficiency = Sufficiency(run.shared.options, run.outcomes)
-    while remotes and not told_to_end() and (left := seconds_left()) > 0:
+    while remotes and not told_to_end() and (left := end - clock.seconds()) > 0:
         ended, _, _ = select.select(remotes, [], [], min(left, POLL_SECONDS))
         remotes = [one for one in remotes if one not in ended]
         failed = all(outcome.errors or not outcome.cupti for outcome in run.outcomes())

@@ -89,7 +89,7 @@ class KernelBuilder:
             self.kernel_of_row[rows] = kernel.id
             if self.options.request:
                 self._add_counters(kernel, rows, kernel.id in minor)
-        self.pools = make_pools(self.spool, self._members, self.plans, len(kernels))
+        self.pools = make_pools(self.spool, self._members, self.plans, len(kernels), self.options)
         for pool in self.pools:
             self.reason_ids[pool.id] = self.reason_ids.get(pool.members[0].id, "minor-kernel")
         return kernels

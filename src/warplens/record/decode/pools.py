@@ -21,7 +21,9 @@ from warplens.model.profile import Kernel, Measurement
 from warplens.model.units import count_of
 from warplens.nvidia.config import join_ranges, scaled_range
 from warplens.record.decode.counts import Count, greatest_parts, has_only_wgmma, needless_passes
+from warplens.record.decode.reasons import why_pooled
 from warplens.record.decode.spool import Spool
+from warplens.record.options import Options
 from warplens.record.schedule.families import Family, SizeClasses, family_of, threads
 from warplens.record.schedule.planning import ChipPlan
 
@@ -39,10 +41,6 @@ _THREADS_PREDICT_WITHIN = 0.2
 _SHARED_FIELDS = (
     "block cluster registers local_bytes "
     "static_shared_bytes dynamic_shared_bytes shared_carveout_bytes"
-)
-_POOLED = (
-    "it was counted together with its function's other shapes, so the function has the estimates; "
-    "--replay kernel counts each shape"
 )
 
 
@@ -76,7 +74,11 @@ def as_estimates(
 
 
 def make_pools(
-    spool: Spool, members: list[Member], plans: Mapping[int, ChipPlan], first_id: int
+    spool: Spool,
+    members: list[Member],
+    plans: Mapping[int, ChipPlan],
+    first_id: int,
+    options: Options,
 ) -> list[Pool]:
     """Of the members that the scheduler pooled, if they got the passes that give a bound."""
     classes, shapes = SizeClasses.read(spool.folder), spool.events["shape"]
@@ -92,11 +94,11 @@ def make_pools(
         plan, counts = chip_plan.plan, [draw.count for member in own for draw in member.draws]
         settled = {count.pass_index for count in counts} | needless_passes(plan, counts)
         if settled >= set(range(plan.essential)) and own[0].kernel.total_ns:
-            pools.append(_pool(own, chip_plan, first_id + len(pools), settled))
+            pools.append(_pool(own, chip_plan, first_id + len(pools), settled, why_pooled(options)))
     return pools
 
 
-def _pool(members: list[Member], chip_plan: ChipPlan, id: int, settled: set[int]) -> Pool:
+def _pool(members: list[Member], chip_plan: ChipPlan, id: int, settled: set[int], why: str) -> Pool:
     kernels = [member.kernel for member in members]
     chief, launches = kernels[0], sum(kernel.launches for kernel in kernels)
     total_ns = sum(kernel.total_ns or 0 for kernel in kernels)
@@ -131,12 +133,11 @@ def _pool(members: list[Member], chip_plan: ChipPlan, id: int, settled: set[int]
     pool.metrics = estimator.metrics(pool.uncounted or "") | chip_plan.unavailable
     # A shape's few passes, each from one launch, say less than the pool does.
     blank = {
-        name: Measurement(value=None, unit=m.unit, missing=_POOLED)
-        for name, m in pool.metrics.items()
+        name: Measurement(value=None, unit=m.unit, missing=why) for name, m in pool.metrics.items()
     }
     for member in members:
         if not member.has_own_values:
-            member.kernel.method, member.kernel.uncounted = None, _POOLED
+            member.kernel.method, member.kernel.uncounted = None, why
             member.kernel.metrics = blank | chip_plan.unavailable
     return pool
 

@@ -79,6 +79,23 @@ def launches_needed(plan: Plan | None) -> int:
     return _WARM_UP_LAUNCHES + (len(plan.passes) + len(plan.cache_passes) if plan else 0)
 
 
+def _where_run_options_apply(options: Options) -> str:
+    return " under warplens run" if options.attaches else ""
+
+
+def _replaying_counts(what: str, options: Options) -> str:
+    """The remedy for what rotation missed. A recording that ends early cannot replay."""
+    where = " without --enough" if options.enough else _where_run_options_apply(options)
+    return f"--replay kernel counts {what}{where}"
+
+
+def why_pooled(options: Options) -> str:
+    return (
+        "it was counted together with its function's other shapes, so the function has the "
+        f"estimates; {_replaying_counts('each shape', options)}"
+    )
+
+
 def why_uncounted(
     kernel: Kernel,
     unavailable: str | None,
@@ -112,14 +129,12 @@ def why_uncounted(
         )
     enough = kernel.launches >= needed
     if is_minor and "waits" not in notes:
-        flags = "--all-kernels" if enough else "--replay kernel"
-        return (
-            "minor-kernel",
-            f"it is outside the kernels that take 95% of the time; {flags} counts it",
-        )
+        remedy = "--all-kernels counts it" if enough else _replaying_counts("it", options)
+        return "minor-kernel", f"it is outside the kernels that take 95% of the time; {remedy}"
     for note, reason in _NEVER_COUNTED.items():
         if note in notes:
-            return f"skipped-{note}", reason
+            names_an_option = "--" in reason
+            return f"skipped-{note}", reason + _where_run_options_apply(options) * names_an_option
 
     if is_many and enough:
         rule = "gets every pass only for its largest"
@@ -129,9 +144,12 @@ def why_uncounted(
 
     shortage = "it was launched too few times for rotation"
     if enough:
-        shortage = "the program ended before rotation had given it every pass"
+        what = "recording" if options.attaches or options.enough else "program"
+        shortage = f"the {what} ended before rotation had given it every pass"
     elif needed > _WARM_UP_LAUNCHES:
         shortage += f", which needs {needed} launches"
+    if options.attaches:
+        return "too-few-launches", f"{shortage}; capture for longer, with -d"
     if refusal := next((reason for note, reason in _NOT_REPLAYED.items() if note in notes), None):
         if options.each_launch:
             return "not-replayed", f"a launch was not replayed because {refusal}"
@@ -141,7 +159,6 @@ def why_uncounted(
         )
     if declined := next((reason for note, reason in _AUTO_DECLINED.items() if note in notes), None):
         shortage += f", and not replayed because {declined}"
-    remedy = (
-        "run it more often" if options.replay is ReplayMode.KERNEL else "--replay kernel counts it"
-    )
+    has_replayed = options.replay is ReplayMode.KERNEL
+    remedy = "run it more often" if has_replayed else _replaying_counts("it", options)
     return "too-few-launches", f"{shortage}; {remedy}"

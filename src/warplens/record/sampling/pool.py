@@ -1,6 +1,5 @@
 """A run's samplers: one for each GPU, for as long as any of its processes uses that GPU."""
 
-import math
 import os
 import threading
 import time
@@ -26,18 +25,12 @@ class _Gpu:
     lock: threading.Lock = field(default_factory=threading.Lock)
     sampler: Sampler | None = None
     users: set[Path] = field(default_factory=set)
-    started: float = -math.inf
 
 
 class Samplers:
     def __init__(self, sampling: Sampling, progress: Callable[[str], None]) -> None:
         self._sampling, self._progress = sampling, progress
         self._gpus: dict[str, _Gpu] = {}
-
-    @property
-    def last_start(self) -> float:
-        """By the monotonic clock. It is infinite while the program is held for one."""
-        return max((gpu.started for gpu in list(self._gpus.values())), default=-math.inf)
 
     def join(
         self, folder: Path, device: int, digits: str, cupti: Cupti, driver: Driver | None
@@ -51,14 +44,11 @@ class Samplers:
         with gpu.lock:
             if note.exists():
                 return []
-            gpu.started = math.inf
             try:
                 gpu.sampler = gpu.sampler or self._start(folder, device, digits, cupti, driver)
             except (WarplensError, OSError) as error:
                 write_json(note, {"device": device, "problem": str(error)})
                 return []
-            finally:
-                gpu.started = time.monotonic()
             gpu.users.add(folder)
             plan = gpu.sampler.plan
             content = {

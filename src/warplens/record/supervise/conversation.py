@@ -22,7 +22,8 @@ from warplens.record.late_imports import load_analysis, wait_for_loading
 from warplens.record.options import Options, ReplayMode
 from warplens.record.outcome import Outcome
 from warplens.record.schedule.planning import ChipPlan, Planner, likely_chips
-from warplens.record.supervise import origins
+from warplens.record.supervise import origins, remote
+from warplens.record.supervise.clock import RecordingClock
 from warplens.record.supervise.settings import settings
 from warplens.record.supervise.stuck import stuck
 
@@ -51,6 +52,7 @@ class Shared:
     ended: "Callable[[Conversation, Result], None]" = lambda *_: None
     """Called while the process is still exiting, and again if it goes on to do more."""
     samplers: "Samplers | None" = field(init=False, default=None)
+    clock: RecordingClock = field(init=False, default_factory=RecordingClock)
 
     def __post_init__(self) -> None:
         if self.options.sampling:
@@ -87,7 +89,8 @@ class Conversation:
             case "passes":
                 return self._passes(message["device"])
             case "uses":
-                self._sample(message["device"], message["uuid"])
+                with self._shared.clock.stopped():
+                    self._sample(message["device"], message["uuid"])
                 return {}
             case "stuck":
                 self._shared.progress(stuck(message, self.outcome.cupti))
@@ -176,9 +179,10 @@ class Conversation:
         if problem := diagnosis.cupti_problem(cupti, self._driver, bool(mapped), chips):
             outcome.no_counters[None] = problem
         if cupti and options.request and not problem:
-            self._shared.driver.add_done_callback(
-                lambda found: self._plan_ahead(cupti, found.result())
-            )
+            plans = [self._shared.planner.start(cupti, chip) for chip in likely_chips(machine)]
+            if options.attaches:
+                # Only the collector's own thread waits for this answer. Later the program would.
+                futures.wait(plans, remote.PATIENCE_SECONDS / 2)
         return settings(options, cupti, not problem, self._shared.started_ns)
 
     def _sample(self, device: int, uuid: str) -> None:
@@ -189,10 +193,6 @@ class Conversation:
             outcome.sampled_by_name += samplers.join(
                 self._folder, device, uuid, outcome.cupti, driver
             )
-
-    def _plan_ahead(self, cupti: Cupti, driver: Driver | None) -> None:
-        for chip in likely_chips(driver):
-            self._shared.planner.start(cupti, chip)
 
     def _function(self, signature: str, callers: str, loaded: str) -> Answer:
         from_framework = origins.is_from_framework(signature, callers)
@@ -227,10 +227,9 @@ class Conversation:
         availability = path.read_bytes() if path.exists() else b""
         future = self._shared.planner.start(self.outcome.cupti, self._chips[device], availability)
         try:
-            try:
-                return future.result(timeout=1)
-            except futures.TimeoutError:
-                self._shared.progress("packing the metrics into passes")
+            with self._shared.clock.stopped():
+                if futures.wait([future], timeout=1).not_done:
+                    self._shared.progress("packing the metrics into passes")
                 return future.result()
         except WarplensError as error:
             self.outcome.no_counters[device] = str(error)

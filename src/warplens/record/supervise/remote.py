@@ -18,7 +18,7 @@ _REFUSALS = {
     b"u": "belongs to another user. Run warplens as that user",
     b"p": "cannot see the profile's folder. In a container, run warplens in the same one",
 }
-_PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 60
 # Places in /proc/PID/stat, from the one after the program's name.
 _PARENT, _START = 1, 19
 _CREDENTIALS = struct.Struct("iII")
@@ -52,7 +52,7 @@ class Remote:
         self.pid = pid
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         try:
-            self._socket.settimeout(_PATIENCE_SECONDS)
+            self._socket.settimeout(PATIENCE_SECONDS)
             self._socket.connect(f"\0warplens-{pid}-{_status(pid, _START)}")
             peer = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             if _CREDENTIALS.unpack(peer)[1] != os.geteuid():
