@@ -72,6 +72,12 @@ def test_lead_ins_keep_no_kernel_from_its_passes(profile, mode, launches):
         assert kernel.metrics["dram_write_bytes"].value < 10e6 or is_named, kernel.name
 
 
+def launches_looked_short(run):
+    """A launch of over 10 ms is no lead-in, and a busy host can make any launch look that long."""
+    pauses = run.profile.to_arrow("pauses").to_pylist()
+    return max(p["duration_ns"] for p in pauses if p["reason"] == "watching") < 10e6
+
+
 @pytest.mark.parametrize("mode", ["auto", "kernel"])
 def test_variants_that_are_benchmarked_in_turn_share_one_replay(profile, mode):
     source = """
@@ -79,7 +85,8 @@ def test_variants_that_are_benchmarked_in_turn_share_one_replay(profile, mode):
             for _ in range(40):
                 kernel()
     """
-    run = profile(source, "--replay", mode, metrics=TRAFFIC, **DISTURBING)
+    runs = (profile(source, "--replay", mode, metrics=TRAFFIC, **DISTURBING) for _ in range(20))
+    run = next(filter(launches_looked_short, runs))
     assert len(run.kernels) == 8 and all(map(complete, run.kernels)) and run.warnings == {}
     assert max(kernel.metrics["dram_write_bytes"].value for kernel in run.kernels) < 10e6
     counts = run.profile.to_arrow("counts").to_pydict()

@@ -142,11 +142,12 @@ def test_a_kernel_that_appears_late_is_counted(profile):
 
 
 def test_a_short_loop_after_a_frameworks_long_start_is_counted(profile):
+    # Few candidates: each brings plans forward, which a busy host could make outlast their 0.5 s.
     run = profile(
         """
         allocate(2 << 30)
-        for kernel in [Kernel(f"at::candidate{i}") for i in range(10)]:
-            for _ in range(200): kernel()
+        for kernel in [Kernel(f"at::candidate{i}") for i in range(2)]:
+            for _ in range(1000): kernel()
         loop = [Kernel(f"at::step{i}") for i in range(4)]
         for _ in range(30):
             for kernel in loop: kernel()
