@@ -122,8 +122,13 @@ def training() -> None:
     print(f"train.py 60: {spread(plain)} s alone; ncu adds {theirs:.1f} s for metrics.txt")
     for name, own in added.items():
         print(f"  {name}: warplens adds {spread(own)} s: {theirs / statistics.median(own):.1f}x")
-    more = peak_mb(profiled(), train) - peak_mb([], train)
-    print(f"  default set: {more:.0f} MB added to the program's peak memory")
+    alone, traced, counted = (
+        peak_mb(prefix, train) for prefix in ([], profiled("--set", "none"), profiled())
+    )
+    print(
+        f"  to a peak of {alone:.0f} MB, tracing adds {traced - alone:.0f} "
+        f"and the default set {counted - traced:.0f} more"
+    )
 
 
 def transpose() -> None:
