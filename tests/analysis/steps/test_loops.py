@@ -1,5 +1,6 @@
 """The step in a sequence of launches, whatever else the program does."""
 
+import itertools
 import random
 
 import numpy as np
@@ -174,3 +175,13 @@ def test_equal_layers_and_one_wait_make_one_step(layers):
         ids = np.array(step * count)
         begins, ends = find_steps(ids, 1.0 * (ids != wait), [wait])
         assert (ends - begins).tolist() == [len(step)] * count
+
+
+@pytest.mark.parametrize("wait", [["download"], []])
+@pytest.mark.parametrize("trials", sorted(set(itertools.permutations([9, 10, 10, 11]))))
+def test_a_step_whose_first_part_varies_in_length_keeps_all_of_it(wait, trials):
+    """As when every step tunes a convolution, and waits for each trial."""
+    tunings = (["pad", *["pad", "trial", *wait] * count] for count in trials * 10)
+    names = [name for tuning in tunings for name in (*tuning, *TRAIN[1:-1], *wait)]
+    found = [(step.count("trial"), step.count("pad")) for step in steps_in(SET_UP + names)]
+    assert found[1:-1] == [(count, count + 1) for count in trials * 10][1:-1]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from warplens.model.arrays import Indices, Mask, Times
@@ -37,6 +38,8 @@ _COMPARED_TURNS, _COMPARED_LAUNCHES = 64, 1 << 15
 _LEAST_OF_THE_REST = 0.4
 _MOST_TRIALS = 8
 _SLIGHT = 0.01
+# This many ids on either side of a cut tell it from other places in a step.
+_SEAM = 2
 
 
 @dataclass
@@ -93,11 +96,14 @@ def find_steps(
     return np.zeros(0, np.intp), np.zeros(0, np.intp)
 
 
+def _middle(values: Indices) -> Indices:
+    """A block to look at, since every nth value could fall in step with the loop."""
+    return values[max(len(values) - _LOOKED_AT, 0) // 2 :][:_LOOKED_AT]
+
+
 def _usual(lengths: Indices) -> int:
     """The length of the stretch in which a usual launch lies."""
-    # A block, since every nth length could fall in step with the loop.
-    skipped = max(len(lengths) - _LOOKED_AT, 0) // 2
-    lengths = np.sort(lengths[skipped : skipped + _LOOKED_AT])
+    lengths = np.sort(_middle(lengths))
     # One long stretch is start-up, or another phase.
     reach = np.cumsum(lengths[: max(len(lengths) - 1, 1)])
     return int(lengths[np.searchsorted(reach, reach[-1] / 2)])
@@ -308,7 +314,12 @@ def _cut(loop: _Loop, ids: NDArray[Any], exchanges: Collection[int]) -> tuple[In
     head, tail = _extent(loop, ids, exchanges)
     lengths, inside = np.diff(loop.anchors), loop.anchors[:-1] >= loop.span[0]
     stretched = inside & (lengths > loop.period) & (lengths < _STRETCHED * loop.period)
-    starts = _aligned(np.maximum(loop.anchors - head, 0), loop.period, ids, exchanges)
+    starts = _after_exchanges(np.maximum(loop.anchors - head, 0), loop.period, ids, exchanges)
+    # Where steps differ in length, the part before the anchor or that after it may still be fixed.
+    for cuts in (starts, loop.anchors + tail) if (lengths != loop.period).any() else ():
+        if (seams := _seams(cuts, ids)) is not None:
+            starts = _moved_to(seams, starts, loop.period)
+            break
     following = np.append(starts[1:], len(ids))
     regular = np.append(loop.regular | stretched, False)
     # In start-up, two launches may be a step apart by chance.
@@ -322,14 +333,28 @@ def _cut(loop: _Loop, ids: NDArray[Any], exchanges: Collection[int]) -> tuple[In
     return starts[kept], ends[kept]
 
 
-def _aligned(
+def _after_exchanges(
     starts: Indices, period: int, ids: NDArray[Any], exchanges: Collection[int]
 ) -> Indices:
     """Where most steps follow one kind of exchange, those of another length do too."""
     usual = np.bincount(ids[starts - 1]).argmax()
     if usual not in exchanges:
         return starts
-    edges = np.flatnonzero(ids == usual) + 1
+    return _moved_to(np.flatnonzero(ids == usual) + 1, starts, period)
+
+
+def _seams(cuts: Indices, ids: NDArray[Any]) -> Indices | None:
+    """The places that are surrounded as most of these cuts are, unless a step has several."""
+    inner = _middle(cuts[(cuts >= _SEAM) & (cuts <= len(ids) - _SEAM)])
+    if not len(inner):
+        return None
+    windows = sliding_window_view(ids, 2 * _SEAM)
+    seen, counts = np.unique(windows[inner - _SEAM], axis=0, return_counts=True)
+    places = np.flatnonzero((windows == seen[counts.argmax()]).all(axis=1)) + _SEAM
+    return places if len(places) <= _EVEN * len(cuts) else None
+
+
+def _moved_to(edges: Indices, starts: Indices, period: int) -> Indices:
     nearest = edges[np.searchsorted((edges[1:] + edges[:-1]) / 2, starts)]
     return np.where(abs(nearest - starts) * _UNEVEN < period, nearest, starts)
 
