@@ -64,6 +64,25 @@ def test_a_kernel_that_every_fourth_size_chooses_makes_no_longer_step():
     assert len(steps_in(SET_UP + [name for step in steps for name in step])) == 40
 
 
+def with_chosen_tiles(names, choices):
+    """Each size has its own kernels for products, and some sizes are rare."""
+    (tile,) = choices.choices(range(12), weights=[1 / rank for rank in range(1, 13)])
+    return [f"{name}{tile}" if "gemm" in name else name for name in names]
+
+
+@pytest.mark.parametrize("count", [12, 20, 40, 60])
+@pytest.mark.parametrize(
+    "parts",
+    [[TRAIN], [[*forward(), "download"]], [*[forward() + backward()] * 4, ["adam"] * 8 + UPDATE]],
+    ids=["training", "inference", "accumulation"],
+)
+def test_rare_sizes_that_come_at_even_distances_by_chance_make_no_longer_step(parts, count):
+    for seed in range(25):
+        choices = random.Random(seed)
+        names = [name for part in parts * count for name in with_chosen_tiles(part, choices)]
+        assert count - 1 <= len(steps_in(SET_UP + names)) <= count, seed
+
+
 @pytest.mark.parametrize("epochs", [1, 2, 3, 10])
 def test_training_is_the_step_and_evaluation_is_set_aside(epochs):
     evaluate = [*forward(), "argmax", "download"]

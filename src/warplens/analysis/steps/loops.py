@@ -7,6 +7,7 @@ covers most of the work names the phase, and the outermost proposal of that phas
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,9 @@ _COMPARED_TURNS, _COMPARED_LAUNCHES = 64, 1 << 15
 # A loop that is less than this much of the work from its start on does not stand for the program.
 _LEAST_OF_THE_REST = 0.4
 _MOST_TRIALS = 8
+_MOST_TURNS_BY_CHANCE = 8
+# A size chooses fewer functions in a row than this.
+_LAUNCHES_OF_A_BLOCK = 8
 _SLIGHT = 0.01
 # This many ids on either side of a cut tell it from other places in a step.
 _SEAM = 2
@@ -61,6 +65,12 @@ class _Loop:
         steps = np.flatnonzero(self.regular)
         middle = steps[len(steps) // 2]
         return slice(*self.anchors[middle : middle + 2])
+
+    def latest_turns(self, ids: NDArray[Any]) -> list[NDArray[Any]]:
+        return [self.turn(ids, number) for number in np.flatnonzero(self.regular)[-_LEAST_STEPS:]]
+
+    def turn(self, ids: NDArray[Any], number: int) -> NDArray[Any]:
+        return ids[slice(*self.anchors[number : number + 2])]
 
 
 def find_steps(
@@ -244,7 +254,7 @@ def _level(
             continue
         if len(level) == 1 and _is_incidental(outer, step, ids, exchanges, done):
             continue
-        if not _is_epoch(outer, step, ids, exchanges):
+        if not _is_chance(outer, step, ids) and not _is_epoch(outer, step, ids, exchanges):
             step = outer
     return step
 
@@ -266,6 +276,35 @@ def _is_incidental(
     functions = np.setdiff1d(ids[inner.one_step()], ids[outer.anchors[0]])
     is_whole = len(functions) >= _FUNCTIONS_OF_A_MODEL and np.isin(functions, list(exchanges)).any()
     return bool(is_whole and np.diff(done[1])[ids == ids[outer.anchors[0]]].sum() < _SLIGHT)
+
+
+def _is_chance(outer: _Loop, inner: _Loop, ids: NDArray[Any]) -> bool:
+    """Whether `outer` is a few sizes that chose the same functions at even distances.
+
+    Those take the place of others, while an optimizer or a head adds to its turn.
+    """
+    if outer.turns > _MOST_TURNS_BY_CHANCE or inner.cover < _MOST * min(outer.cover, 1):
+        return False
+    last = outer.latest_turns(ids)
+    if all(np.array_equal(turn, last[-1]) for turn in last):
+        return False
+    # A forward and a backward pass can make turns of one length too.
+    if any(np.isin(*pair).mean() < 1 / 2 for pair in pairwise(inner.latest_turns(ids))):
+        return False
+    holding = np.searchsorted(inner.anchors, outer.anchors, "right") - 1
+    holding = np.unique(holding[(holding > 0) & (holding < len(inner.anchors) - 2)])
+    return sum(_stands_out(inner, number, ids) for number in holding) < _MOST * len(holding)
+
+
+def _stands_out(loop: _Loop, number: int, ids: NDArray[Any]) -> bool:
+    """Whether this turn is longer than those beside it, or has a block of functions to itself."""
+    if not loop.regular[number]:
+        return True
+    before, turn, after = (loop.turn(ids, number + offset) for offset in (-1, 0, 1))
+    own = ~np.isin(turn, np.append(before, after))
+    edges = np.flatnonzero(np.diff(own, prepend=False, append=False))
+    block = (edges[1::2] - edges[::2]).max(initial=0)
+    return bool(len(turn) > max(len(before), len(after)) or block >= _LAUNCHES_OF_A_BLOCK)
 
 
 def _is_epoch(outer: _Loop, inner: _Loop, ids: NDArray[Any], exchanges: Collection[int]) -> bool:
