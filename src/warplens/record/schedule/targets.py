@@ -200,14 +200,16 @@ class Targets:
         rows, seen = self._steady(rows), self._seen
         if not len(rows):
             return False
-        positions = self._history.positions[rows]
-        gaps = np.diff(positions, prepend=seen.steady_start, append=self._history.now)
-        longest = gaps[-_KEPT_AT_EACH_END:].max()
-        turns = gaps[1:-1][gaps[1:-1] > seen.period / 2]
-        return bool(
-            longest <= SPORADIC_STEPS * seen.period
-            or (len(turns) > 2 and longest <= _EVEN * turns.min())
-        )
+        positions, period = self._history.positions[rows], seen.period
+        # The program waits for thousands of these, and most shapes come in a single step.
+        edges = np.concatenate(([seen.steady_start], positions, [self._history.now]))
+        gaps = edges[1:] - edges[:-1]
+        if (longest := gaps[-_KEPT_AT_EACH_END:].max()) <= SPORADIC_STEPS * period:
+            return True
+        if positions[-1] - positions[0] <= period:
+            return False
+        turns = gaps[1:-1][gaps[1:-1] > period / 2]
+        return bool(len(turns) > 2 and longest <= _EVEN * turns.min())
 
     def _steps_with(self, rows: Indices) -> Indices:
         """The numbers of the steps in which these launches lie."""
