@@ -76,6 +76,26 @@ def test_a_model_gets_verdicts_for_most_of_its_time_and_each_pass_is_opened_once
     assert len(opened) == len(set(opened)) > 4
 
 
+@pytest.mark.parametrize(("each_ns", "is_large"), [(8_000, False), (100_000, True)])
+def test_detail_passes_are_opened_again_only_for_a_large_kernel_that_missed_them(
+    profile, each_ns, is_large
+):
+    source = f"""
+        allocate(2 << 30)
+        layers = [Kernel(f"at::layer{{i}}", Job(400_000 - 5000 * i, "tensor_fp16")) for i in range(70)]
+        absent = Kernel("at::absent", Job({each_ns}, "tensor_fp16"))
+        for step in range(250):
+            for layer in layers:
+                layer()
+                if not 20 < step < 40: absent()
+        """
+    run = profile(source, "--replay", "rotate", metrics=None)
+    absent = run.kernel("at::absent")
+    assert absent.bound and complete(absent) == is_large
+    opened = passes_opened(run)
+    assert opened.count(max(opened)) == 1 + is_large
+
+
 def test_a_librarys_long_kernel_is_not_patched_unless_it_is_a_product(profile):
     long = ["at::native::softmax_kernel", "sm90_xmma_gemm_f32", "my_kernel"]
     source = MODEL.replace(

@@ -30,6 +30,7 @@ _ENOUGH, _ENOUGH_PAST_THE_BUDGET = 0.95, 0.93
 _AIM = 0.97
 _PLANS_FOR_VERDICTS = 2
 _SHARE_OF_A_NEW_PHASE = 0.25
+_SHARE_TO_OPEN_AGAIN = 0.05
 
 
 def in_full(repeating: list[Target], one_offs: list[float], all_kernels: bool) -> list[Target]:
@@ -85,7 +86,9 @@ class Tiers:
         self._grants: dict[Hashable, _Grant] = {}
         self._plans = 0
 
-    def choose(self, targets: list[Target], period: int, paused_seconds: float) -> list[Target]:
+    def choose(
+        self, targets: list[Target], period: int, paused_seconds: float, closed_passes: set[int]
+    ) -> list[Target]:
         targets = sorted((t for t in targets if t.recent_ns), key=lambda t: -t.recent_ns)
         total = sum(target.recent_ns for target in targets)
         # A shape whose kinds of work are told apart anew keeps its place in the round.
@@ -121,6 +124,8 @@ class Tiers:
                 target.needs[target.passes.essential :] = []
             if lacks_verdicts or not target.follows:
                 chosen.append(target)
+        if not self._is_strict:
+            _leave_closed(chosen, closed_passes, _SHARE_TO_OPEN_AGAIN * total)
         return chosen
 
     def _needs(self, target: Target) -> list[int]:
@@ -170,6 +175,19 @@ class Tiers:
             self._grants[target.key] = grant
             if not target.sizes[1]:
                 self._grants[target.shape] = grant
+
+
+def _leave_closed(targets: list[Target], closed_passes: set[int], least_ns: float) -> None:
+    """A small latecomer's details would cost as many changes of pass as all the others' did."""
+    for index in closed_passes:
+        takers = [
+            target
+            for target in targets
+            if target.passes.essential <= index < len(target.needs) and target.needs[index]
+        ]
+        if sum(target.recent_ns for target in takers) < least_ns:
+            for target in takers:
+                target.needs[index] = 0
 
 
 def _essential_seconds(target: Target) -> float:

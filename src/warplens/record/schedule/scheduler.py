@@ -79,7 +79,9 @@ class Scheduler:
             and len(repeating) > _MODEL_TARGETS
         )
         if tiered or options.budget_seconds is not None:
-            targets = self._tiers.choose(repeating, seen.period, paused_seconds)
+            targets = self._tiers.choose(
+                repeating, seen.period, paused_seconds, history.closed_passes
+            )
         else:
             targets = in_full(repeating, one_offs, options.all_kernels)
         targets = [target for target in targets if any(target.needs)]
