@@ -389,7 +389,9 @@ def _seams(cuts: Indices, ids: NDArray[Any]) -> Indices | None:
         return None
     windows = sliding_window_view(ids, 2 * _SEAM)
     seen, counts = np.unique(windows[inner - _SEAM], axis=0, return_counts=True)
-    places = np.flatnonzero((windows == seen[counts.argmax()]).all(axis=1)) + _SEAM
+    # By columns, which is several times faster than comparing so many short rows.
+    alike = [column == id for column, id in zip(windows.T, seen[counts.argmax()], strict=True)]
+    places = np.flatnonzero(np.all(alike, axis=0)) + _SEAM
     return places if len(places) <= _EVEN * len(cuts) else None
 
 
