@@ -106,9 +106,15 @@ def find_steps(
     return np.zeros(0, np.intp), np.zeros(0, np.intp)
 
 
-def _middle(values: Indices) -> Indices:
+def _middle(values: Indices, most: int = _LOOKED_AT) -> Indices:
     """A block to look at, since every nth value could fall in step with the loop."""
-    return values[max(len(values) - _LOOKED_AT, 0) // 2 :][:_LOOKED_AT]
+    return values[max(len(values) - most, 0) // 2 :][:most]
+
+
+def _runs(mask: Mask) -> tuple[Indices, Indices]:
+    """Where each run of true values begins and ends."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
 
 
 def _usual(lengths: Indices) -> int:
@@ -136,18 +142,17 @@ def _proposal(anchors: Indices, done: Times, slack: float) -> _Loop | None:
     regular = (lengths <= period * slack + 1) & (lengths * slack + 1 >= period)
     if (count := int(regular.sum())) < _LEAST_STEPS - 1:
         return None
-    runs = anchors[np.flatnonzero(np.diff(regular, prepend=False, append=False))]
-    shares = (done[:, runs[1::2]] - done[:, runs[::2]]).sum(axis=1)
-    span = int(runs[0]), int(runs[-1])
+    begins, ends = (anchors[edges] for edges in _runs(regular))
+    shares = (done[:, ends] - done[:, begins]).sum(axis=1)
+    span = int(begins[0]), int(ends[-1])
     return _Loop(anchors, regular, count + 1, span, period, shares * (1 + 1 / count) + 1e-12)
 
 
 def _repeats(loop: _Loop, ids: NDArray[Any], exchanges: Collection[int]) -> bool:
     """Whether its turns launch the same functions. A wait also recurs between unlike kernels."""
-    turns = np.flatnonzero(loop.regular)
     most = min(max(_COMPARED_LAUNCHES // loop.period, _LEAST_UNWITNESSED), _COMPARED_TURNS)
-    turns = turns[max(len(turns) - most, 0) // 2 :][:most]
-    parts = [ids[slice(*loop.anchors[turn : turn + 2])][:_COMPARED_LAUNCHES] for turn in turns]
+    turns = _middle(np.flatnonzero(loop.regular), most)
+    parts = [loop.turn(ids, number)[:_COMPARED_LAUNCHES] for number in turns]
     size = max(*exchanges, 0, *(int(part.max()) for part in parts)) + 1
     counts = np.array([np.bincount(part, minlength=size) for part in parts])
     counts[:, list(exchanges)] = 0
@@ -301,9 +306,8 @@ def _stands_out(loop: _Loop, number: int, ids: NDArray[Any]) -> bool:
     if not loop.regular[number]:
         return True
     before, turn, after = (loop.turn(ids, number + offset) for offset in (-1, 0, 1))
-    own = ~np.isin(turn, np.append(before, after))
-    edges = np.flatnonzero(np.diff(own, prepend=False, append=False))
-    block = (edges[1::2] - edges[::2]).max(initial=0)
+    begins, ends = _runs(~np.isin(turn, np.append(before, after)))
+    block = (ends - begins).max(initial=0)
     return bool(len(turn) > max(len(before), len(after)) or block >= _LAUNCHES_OF_A_BLOCK)
 
 
@@ -355,10 +359,11 @@ def _cut(loop: _Loop, ids: NDArray[Any], exchanges: Collection[int]) -> tuple[In
     stretched = inside & (lengths > loop.period) & (lengths < _STRETCHED * loop.period)
     starts = _after_exchanges(np.maximum(loop.anchors - head, 0), loop.period, ids, exchanges)
     # Where steps differ in length, the part before the anchor or that after it may still be fixed.
-    for cuts in (starts, loop.anchors + tail) if (lengths != loop.period).any() else ():
-        if (seams := _seams(cuts, ids)) is not None:
-            starts = _moved_to(seams, starts, loop.period)
-            break
+    if (lengths != loop.period).any():
+        for cuts in (starts, loop.anchors + tail):
+            if (seams := _seams(cuts, ids)) is not None:
+                starts = _moved_to(seams, starts, loop.period)
+                break
     following = np.append(starts[1:], len(ids))
     regular = np.append(loop.regular | stretched, False)
     # In start-up, two launches may be a step apart by chance.

@@ -79,8 +79,7 @@ class History:
         """The position of the next launch."""
         self.counted: dict[int, list[Counted]] = defaultdict(list)
         """By shape."""
-        self.closed_passes: set[int] = set()
-        self._latest_pass: int | None = None
+        self._rotated_passes: list[int] = []
         self.families: list[Family] = []
         self.family_of_shape: list[int] = []
         self.launches: Records = np.zeros(0, LAYOUTS["launches"])
@@ -137,13 +136,12 @@ class History:
             counted = Counted(calls[row].copy(), int(count["pass"]), int(count["flags"]))
             self.counted[int(counted.launch["shape"])].append(counted)
             if not counted.replayed:
-                self._note_pass(counted.pass_index)
+                self._rotated_passes.append(counted.pass_index)
 
-    def _note_pass(self, index: int) -> None:
-        if self._latest_pass is not None:
-            self.closed_passes.add(self._latest_pass)
-        self.closed_passes.discard(index)
-        self._latest_pass = index
+    @property
+    def closed_passes(self) -> set[int]:
+        """The latest may still be open."""
+        return set(self._rotated_passes) - set(self._rotated_passes[-1:])
 
     def first_seen(self, family: int) -> int:
         return self._first_seen[family]
