@@ -245,6 +245,21 @@ def test_another_profiler_that_keeps_cupti_is_named(script):
     )
 
 
+@pytest.mark.parametrize("uses_cuda", [True, False])
+def test_torch_profiler_gets_a_last_call_to_let_go_in(script, tmp_path, uses_cuda):
+    called = tmp_path / "called"
+    script(f"""
+        import pathlib, sys, types
+        warplens.measure(Kernel("copy"), FEW)
+        assert os.environ["TEARDOWN_CUPTI"] == "1"
+        cuda = types.SimpleNamespace(
+            is_initialized=lambda: {uses_cuda}, current_device=pathlib.Path("{called}").touch
+        )
+        sys.modules["torch"] = types.SimpleNamespace(cuda=cuda)
+    """)
+    assert called.exists() == uses_cuda
+
+
 def test_no_call_is_made_for_passes_that_no_kernel_needs(script):
     script("""
         calls = {}

@@ -120,6 +120,11 @@ def pytorch():
             assert times and 100 < max(times) < 1000, times
             product()
 
+    def torch_profiler_just_before_exit():
+        with torch.profiler.profile() as theirs:
+            x @ x
+        assert theirs.events()
+
     return [
         product,
         default_set,
@@ -131,6 +136,7 @@ def pytorch():
         blocks,
         source_lines,
         torch_profiler_before_and_after,
+        torch_profiler_just_before_exit,
     ]
 
 

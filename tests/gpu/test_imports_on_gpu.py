@@ -1,5 +1,6 @@
 """Files that the frameworks' own profilers have just written."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,9 @@ pytestmark = pytest.mark.gpu
 def written_by(framework, folder):
     pytest.importorskip(framework)
     program = Path(__file__).with_name("other_profilers.py")
-    subprocess.run([sys.executable, program, framework, folder], check=True)
+    # An earlier test's `measure` sets this, and a child's torch.profiler can then hang at exit.
+    environment = os.environ | {"TEARDOWN_CUPTI": "0"}
+    subprocess.run([sys.executable, program, framework, folder], env=environment, check=True)
     return folder
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from warplens.api import torch_profiler
 from warplens.api.link import supervisor
 from warplens.api.profile import Profile
 from warplens.errors import WarplensError
@@ -39,8 +40,7 @@ def _collector() -> Collector:
             raise NvidiaError("It sees no GPU.")
     except NvidiaError as error:
         raise WarplensError(f"{diagnosis.driver_problem(None)} ({error})") from None
-    # Without this, torch.profiler keeps CUPTI for good once it has run.
-    os.environ.setdefault("TEARDOWN_CUPTI", "1")
+    torch_profiler.make_it_let_go()
     return Collector(program.COLLECTOR)
 
 
